@@ -1,0 +1,3 @@
+from wattathlon.cli import main
+
+main()
