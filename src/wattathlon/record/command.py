@@ -1,0 +1,58 @@
+"""Recording any command."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from wattathlon.errors import InputError
+from wattathlon.record.format import COMPLETE, FAILED, Run, new_recording_id
+from wattathlon.record.live import live_recording
+from wattathlon.record.meter import Wanted
+
+FORWARDED_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def check_program(program: str, place: str) -> None:
+    if shutil.which(program) is None:
+        remedy = "Make it executable, or name its interpreter." if Path(program).is_file() else "Check the PATH."
+        raise InputError(f"{place}: {program!r} is not a program that can be run. {remedy}")
+
+
+def record_command(folder: Path, command: list[str], platform: str, wanted: Wanted, **header: Any) -> int:
+    """Run `command` under the recorder, as one run, and return its exit status."""
+    check_program(command[0], "COMMAND")
+    name = folder.resolve().name
+    recording_id = new_recording_id(name)
+    run = Run(recording_id, name, "command", {"command": shlex.join(command)})
+    with live_recording(folder, recording_id, platform, wanted, standalone=True, **header) as live:
+        live.begin_run(run)
+        try:
+            status = _wait(subprocess.Popen(command, env=live.environment))
+        except OSError as error:
+            live.end_run(run, FAILED, f"the command did not start: {error.strerror}")
+            raise InputError(f"{command[0]}: {error.strerror}. Name its interpreter before it.") from None
+        reason = f"the command {describe_exit(status)}" if status else ""
+        live.end_run(run, FAILED if status else COMPLETE, reason)
+    return status
+
+
+def _wait(process: subprocess.Popen[bytes]) -> int:
+    """Outlive the command, so that its way of ending is recorded. Ctrl-C reaches it from the terminal."""
+    before = {n: signal.signal(n, lambda number, _: process.send_signal(number)) for n in FORWARDED_SIGNALS}
+    before[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
