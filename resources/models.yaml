@@ -1,0 +1,10 @@
+# Shapes that `model` can name, by workload. Their weights are seeded random numbers.
+# A shape's values are part of a run's id, so add a new name rather than edit one.
+llm:
+  # Wattathlon's own sizes, for a CPU and for a small GPU.
+  llama-tiny: {layers: 4, width: 256, heads: 8, kv_heads: 2, ffn_width: 768, vocabulary: 8192}
+  llama-400m: {layers: 24, width: 1024, heads: 16, kv_heads: 4, ffn_width: 3584, vocabulary: 32000}
+training:
+  resnet-tiny: {width: 16, blocks_per_stage: 1, classes: 10, image_size: 64}
+  # He et al., "Deep Residual Learning for Image Recognition": 11,689,512 parameters.
+  resnet-18: {width: 64, blocks_per_stage: 2, classes: 1000, image_size: 224}

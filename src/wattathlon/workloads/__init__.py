@@ -1,0 +1,18 @@
+"""Kinds of work. The only place that imports PyTorch, and only once a run begins. Runs on Python 3.8."""
+
+from __future__ import annotations
+
+from wattathlon.workloads.base import Workload
+from wattathlon.workloads.command import Command
+from wattathlon.workloads.idle import Idle
+from wattathlon.workloads.llm import Llm
+from wattathlon.workloads.primitive import Primitive
+from wattathlon.workloads.training import Training
+
+WORKLOADS: dict[str, type[Workload]] = {
+    "command": Command,
+    "idle": Idle,
+    "llm": Llm,
+    "primitive": Primitive,
+    "training": Training,
+}

@@ -1,0 +1,74 @@
+"""What a workload is: a dataclass whose fields are its parameters."""
+
+from __future__ import annotations
+
+from dataclasses import MISSING, dataclass, field
+from typing import TYPE_CHECKING, Any, Callable, ClassVar, Hashable, Literal
+
+from wattathlon.record.markers import now_ns, phase
+
+if TYPE_CHECKING:
+    from wattathlon.workloads.device import Device
+
+Precision = Literal["float32", "bfloat16", "float16"]
+CHUNK_S = 0.05
+
+
+class RunFailed(Exception):
+    """A run failed for a reason that needs no traceback."""
+
+
+def count(default: Any = MISSING, least: int = 1) -> Any:
+    """Declare a whole-number parameter."""
+    return field(default=default, metadata={"ge": least})
+
+
+@dataclass
+class Bench:
+    """What a run is given: its device, its seed and how long its phases must last."""
+
+    device: Device
+    seed: int
+    warmup_s: float
+    phase_s: float
+
+    def warm_up(self, step: Callable[[], object]) -> None:
+        self.repeat("warmup", step, at_least_s=self.warmup_s)
+
+    def repeat(self, name: str, step: Callable[[], object], at_least_s: float | None = None, **work: int) -> None:
+        """Run `step` as one phase until the meters can resolve it. `work` is that of a single step."""
+        needed_ns = 1e9 * (self.phase_s if at_least_s is None else at_least_s)
+        iterations, chunk = 0, 1
+        with phase(name, sync=self.device.synchronise) as marked:
+            start_ns = now_ns()
+            while True:
+                for _ in range(chunk):
+                    step()
+                # Waiting after each step would starve a device whose steps take microseconds.
+                self.device.synchronise()
+                iterations += chunk
+                elapsed_ns = now_ns() - start_ns
+                if elapsed_ns >= needed_ns:
+                    break
+                chunk = max(1, min(2 * iterations, int(CHUNK_S * 1e9 * iterations / max(elapsed_ns, 1))))
+            marked.add(iterations=iterations, **{unit: iterations * amount for unit, amount in work.items()})
+
+
+class Workload:
+    packages: ClassVar[tuple[str, ...]] = ()
+    """What it imports. A workload that imports `torch` runs on the platform's device."""
+
+    def problem(self) -> str | None:
+        """Say why these parameters do not go together, and what to change."""
+        return None
+
+    def shared(self) -> Hashable | None:
+        """Name what `load` makes. Runs that give the same name share it; None if there is nothing to load."""
+        return None
+
+    def load(self, bench: Bench) -> Any:
+        return None
+
+    def run(self, loaded: Any, bench: Bench) -> dict[str, Any]:
+        """Do the work inside phases, and return results that show it was done."""
+        raise NotImplementedError

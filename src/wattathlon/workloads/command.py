@@ -1,0 +1,45 @@
+"""The user's own program, which marks its own phases."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import subprocess
+from dataclasses import dataclass
+from typing import Any, Mapping
+
+from wattathlon.record.command import describe_exit
+from wattathlon.workloads.base import Bench, RunFailed, Workload
+
+PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
+
+
+class Killed(RunFailed):
+    """The command was ended by a signal."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"the command {describe_exit(status)}")
+        self.status = status
+
+
+def arguments(template: str, values: Mapping[str, Any]) -> list[str]:
+    """Split a command, then fill in its `{name}`s, so that a value never becomes syntax."""
+    return [PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), word) for word in shlex.split(template)]
+
+
+@dataclass(frozen=True)
+class Command(Workload):
+    command: str
+    values: Mapping[str, Any]
+
+    def run(self, loaded: None, bench: Bench) -> dict[str, Any]:
+        words = arguments(self.command, {"seed": bench.seed, **self.values})
+        try:
+            status = subprocess.call(words, stdin=subprocess.DEVNULL)
+        except OSError as error:
+            raise RunFailed(f"{words[0]} did not start: {error.strerror}") from None
+        if status < 0:
+            raise Killed(status)
+        if status:
+            raise RunFailed(f"the command {describe_exit(status)}")
+        return {}

@@ -1,0 +1,100 @@
+"""The device that PyTorch workloads run on."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from wattathlon.errors import InputError
+
+ACCELERATORS = ("cuda", "xpu", "mps")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    """As PyTorch spells it: `cpu`, `cuda:0`."""
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(":")[0]
+
+    def prepare(self, threads: int | None) -> dict[str, Any]:
+        """Set PyTorch up for fair runs, and return what identifies this device and its software."""
+        import torch
+
+        # PyTorch would otherwise compute some "float32" work in TF32 on NVIDIA GPUs, and nowhere else.
+        torch.backends.cuda.matmul.allow_tf32 = False
+        torch.backends.cudnn.allow_tf32 = False
+        if threads:
+            torch.set_num_threads(threads)
+        identity = {"device": self.kind, "torch": str(torch.__version__), "threads": torch.get_num_threads()}
+        if self.kind in ("cuda", "xpu"):
+            getattr(torch, self.kind).set_device(self.name)
+            identity["device"] = getattr(torch, self.kind).get_device_name(self.name)
+        return identity
+
+    def synchronise(self) -> None:
+        if self.kind != "cpu":
+            import torch
+
+            getattr(torch, self.kind).synchronize()
+
+    def release(self) -> None:
+        """Give back the memory of tensors that nothing refers to."""
+        gc.collect()
+        if self.kind != "cpu":
+            import torch
+
+            getattr(torch, self.kind).empty_cache()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    signs = (
+        "out of memory",
+        "can't allocate memory",
+        "not enough memory",
+        "alloc_failed",
+        "invalid buffer size",
+    )
+    worded = isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+    return worded or isinstance(error, MemoryError)
+
+
+def is_unsupported(error: BaseException) -> bool:
+    worded = isinstance(error, RuntimeError) and "not implemented for" in str(error)
+    return worded or isinstance(error, NotImplementedError)
+
+
+def probe(wanted: str) -> dict[str, str | None]:
+    """Resolve a platform's `device` to a name and, for an NVIDIA GPU, its UUID."""
+    import torch
+
+    present = [kind for kind in ACCELERATORS if hasattr(torch, kind) and getattr(torch, kind).is_available()]
+    kind, _, index = (next(iter(present), "cpu") if wanted == "auto" else wanted).partition(":")
+    if kind == "cpu":
+        return {"name": kind, "uuid": None}
+    count = getattr(torch, kind).device_count() if kind in present else 0
+    if int(index or 0) >= count:
+        raise InputError(
+            f"PyTorch {torch.__version__} finds {count} {kind} device(s), so there is no {wanted!r}. "
+            "Use `auto` or `cpu`, or check the driver and PyTorch's build."
+        )
+    name = f"{kind}:{index or 0}"
+    uuid = getattr(torch.cuda.get_device_properties(name), "uuid", None) if kind == "cuda" else None
+    return {"name": name, "uuid": f"GPU-{uuid}" if uuid else None}
+
+
+def main() -> None:
+    """Probe in a process of its own, so that the planner never holds the device."""
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    try:
+        json.dump(probe(sys.argv[1]), answer)
+    except InputError as error:
+        json.dump({"error": str(error)}, answer)
+    answer.close()

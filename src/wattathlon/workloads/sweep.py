@@ -1,0 +1,100 @@
+"""Running a benchmark's runs into one recording, with a worker that is replaced whenever a run breaks it."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Callable
+
+from wattathlon.errors import WattathlonError
+from wattathlon.record.command import describe_exit
+from wattathlon.record.format import COMPLETE, FAILED, INCOMPLETE, OUT_OF_MEMORY, OUTPUT, Run
+from wattathlon.record.live import LiveRecording, module_command
+from wattathlon.record.meters.sysfs import optional_text
+
+STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    runs: list[Run]
+    device: str
+    threads: int | None
+    warmup_s: float
+    phase_s: float
+
+
+class _WorkerProcess:
+    def __init__(self, live: LiveRecording) -> None:
+        with (live.folder / OUTPUT).open("ab") as output:
+            self._process = subprocess.Popen(
+                module_command("wattathlon.workloads.worker"),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=output,
+                text=True,
+                env=live.environment,
+                start_new_session=True,
+            )
+
+    def ask(self, do: str, **arguments: Any) -> dict[str, Any]:
+        assert self._process.stdout is not None
+        kills_before = _kills_for_memory()
+        with suppress(BrokenPipeError):
+            print(json.dumps({"do": do, **arguments}), file=self._process.stdin, flush=True)
+        line = self._process.stdout.readline()
+        if line:
+            answer: dict[str, Any] = json.loads(line)
+        else:
+            status = self._process.wait()
+            answer = {"status": FAILED, "reason": f"the workload {describe_exit(status)}", "signal": -status}
+        ended_by = answer.pop("signal", None)
+        if ended_by == signal.SIGKILL and _kills_for_memory() > kills_before:
+            return {"status": OUT_OF_MEMORY, "reason": "the kernel ended the workload for lack of memory"}
+        return {**answer, "status": INCOMPLETE} if ended_by in STOPPED_FROM_OUTSIDE else answer
+
+    def stop(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(BrokenPipeError), self._process:
+            pass
+
+
+def run_sweep(sweep: Sweep, live: LiveRecording, on_end: Callable[[Run, str, str], None]) -> None:
+    """Attempt each run once, and call `on_end(run, status, reason)` after each."""
+    waiting = list(sweep.runs)
+    while waiting:
+        worker = _WorkerProcess(live)
+        try:
+            _start(worker, sweep, live)
+            healthy = True
+            while waiting and healthy:
+                run = waiting.pop(0)
+                answer = worker.ask("load", run=asdict(run))
+                live.begin_run(run)
+                if answer["status"] == COMPLETE:
+                    answer = worker.ask("run", run=asdict(run))
+                live.end_run(run, **answer)
+                on_end(run, answer["status"], answer["reason"])
+                # An error can leave a device unusable or its memory in pieces.
+                healthy = answer["status"] == COMPLETE
+        finally:
+            worker.stop()
+
+
+def _start(worker: _WorkerProcess, sweep: Sweep, live: LiveRecording) -> None:
+    settings = {key: getattr(sweep, key) for key in ("device", "threads", "warmup_s", "phase_s")}
+    answer = worker.ask("start", workload=sweep.runs[0].workload, **settings)
+    if answer["status"] != COMPLETE:
+        raise WattathlonError(f"the workload did not start: {answer['reason']}. See {live.folder / OUTPUT}")
+    live.events.event("environment", environment=answer["results"])
+
+
+def _kills_for_memory() -> int:
+    counts = dict(line.split() for line in optional_text(Path("/proc/vmstat")).splitlines())
+    return int(counts.get("oom_kill", 0))

@@ -1,0 +1,103 @@
+"""The process that does the work. It takes one JSON request a line and answers each with one."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Hashable
+
+from wattathlon.record.format import COMPLETE, FAILED, OUT_OF_MEMORY, UNSUPPORTED, Run
+from wattathlon.record.markers import phase
+from wattathlon.workloads import WORKLOADS
+from wattathlon.workloads.base import Bench, RunFailed, Workload
+from wattathlon.workloads.command import Command, Killed
+from wattathlon.workloads.device import Device, is_out_of_memory, is_unsupported
+
+
+def workload_of(run: Run) -> Workload:
+    parameters = dict(run.parameters)
+    if run.workload == "command":
+        return Command(parameters.pop("command"), parameters)
+    parameters.pop("device", None)
+    return WORKLOADS[run.workload](**parameters)
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._device = Device("cpu")
+        self._lengths_s = (0.0, 0.0)
+        self._shared: Hashable | None = None
+        self._loaded: Any = None
+
+    def start(self, workload: str, device: str, threads: int | None, warmup_s: float, phase_s: float) -> Any:
+        self._lengths_s = (warmup_s, phase_s)
+        packages = WORKLOADS[workload].packages
+        if not packages:
+            return {}
+        with phase("load"):
+            versions = {name: str(importlib.import_module(name).__version__) for name in packages}
+            self._device = Device(device)
+            return {**versions, **self._device.prepare(threads)}
+
+    def load(self, run: dict[str, Any]) -> Any:
+        workload, bench = self._unpack(run)
+        changed = workload.shared() != self._shared
+        if changed:
+            self._shared = self._loaded = None
+        self._device.release()
+        if changed:
+            with phase("load", sync=self._device.synchronise):
+                self._loaded = workload.load(bench)
+            self._shared = workload.shared()
+        return {}
+
+    def run(self, run: dict[str, Any]) -> Any:
+        workload, bench = self._unpack(run)
+        return workload.run(self._loaded, bench)
+
+    def _unpack(self, run: dict[str, Any]) -> tuple[Workload, Bench]:
+        return workload_of(Run(**run)), Bench(self._device, run["seed"], *self._lengths_s)
+
+
+def _answer(worker: Worker, request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"status": COMPLETE, "reason": "", "results": getattr(worker, request.pop("do"))(**request)}
+    except Killed as error:
+        return {"status": FAILED, "reason": str(error), "signal": -error.status}
+    except RunFailed as error:
+        return {"status": FAILED, "reason": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        status = OUT_OF_MEMORY if is_out_of_memory(error) else UNSUPPORTED if is_unsupported(error) else FAILED
+        first_line = str(error).strip().partition("\n")[0]
+        return {"status": status, "reason": f"{type(error).__name__}: {first_line}"[:500]}
+
+
+def _listen(requests: queue.SimpleQueue[str]) -> None:
+    for line in sys.stdin:
+        requests.put(line)
+    # The supervisor is done or dead. This process leads a group, which holds all that it started.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    # When memory runs out, Linux should end the workload and spare the recorder.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    worker = Worker()
+    while True:
+        answer = _answer(worker, json.loads(requests.get()))
+        sys.stdout.flush()
+        print(json.dumps(answer), file=answers)
