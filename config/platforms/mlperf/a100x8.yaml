@@ -1,0 +1,6 @@
+description: Gigabyte G482-Z54, 8 A100-PCIe-80GB, MaxQ (v3.0)
+logs:
+  - path: ${MLPERF_LOGS}/a100x8-resnet50/run_1
+    benchmark: resnet50
+  - path: ${MLPERF_LOGS}/a100x8-bert/run_1
+    benchmark: bert

@@ -1,0 +1,1 @@
+"""Getting recordings: by launching benchmarks, or by importing logs."""

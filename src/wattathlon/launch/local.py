@@ -1,0 +1,72 @@
+"""Launching a benchmark on this host."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from wattathlon.errors import InputError
+from wattathlon.record.command import check_program
+from wattathlon.record.format import Run, new_recording_id
+from wattathlon.record.live import live_recording
+from wattathlon.record.meter import Meter, Wanted
+from wattathlon.record.meters import cpu_model, discover, meters_of
+from wattathlon.study.devices import probe
+from wattathlon.study.meters import apply_settings, check_settings, wanted_for
+from wattathlon.study.plan import Job, Plan
+from wattathlon.study.spec import Measure
+from wattathlon.workloads import WORKLOADS
+from wattathlon.workloads.command import arguments
+from wattathlon.workloads.sweep import Sweep, run_sweep
+
+
+def check(plan: Plan, job: Job, runs: list[Run], study_folder: Path) -> list[str]:
+    """Raise if this host cannot measure these runs. Return what the user should know about its meters."""
+    place = f"{plan.path}: benchmarks.{job.benchmark}"
+    missing = [name for name in WORKLOADS[runs[0].workload].packages if find_spec(name) is None]
+    if missing:
+        remedy = "In Wattathlon's clone, run: pip install '.[workloads]'"
+        raise InputError(f"{place}.workload: {runs[0].workload} needs {' and '.join(missing)}. {remedy}")
+    if runs[0].workload == "command":
+        for program in {arguments(run.parameters["command"], run.parameters)[0] for run in runs}:
+            check_program(str(study_folder / program) if "/" in program else program, f"{place}.command")
+    path, settings = plan.platform_paths[job.platform], plan.platforms[job.platform].meters
+    wanted = _wanted(plan, job)
+    try:
+        found = discover(wanted)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    messages = [message for source in found.values() for message in source.messages]
+    try:
+        check_settings(meters_of(found), settings, path)
+    except InputError as error:
+        raise InputError("\n".join([str(error), *messages])) from None
+    meters = apply_settings(meters_of(found), settings)
+    return messages + [cpu_model.assumptions(m) for m in meters if m.quantity == "cpu_time" and m.counted]
+
+
+def launch(plan: Plan, job: Job, runs: list[Run], raw: Path, on_end: Callable[[Run, str, str], None]) -> None:
+    """Measure `runs` into one new recording. The caller holds the host's lock."""
+    platform = plan.platforms[job.platform]
+    recording_id = new_recording_id(job.platform, job.benchmark)
+    described = platform.model_dump(mode="json", exclude_unset=True)
+    header = {"device": job.device, "platform_file": described, "measure": plan.study.measure.model_dump()}
+    wanted = _wanted(plan, job)
+    with live_recording(raw / recording_id, recording_id, job.platform, wanted, **header) as live:
+        phase_s = phase_length_s(plan.study.measure, apply_settings(live.meters, platform.meters))
+        device = probe(job.device or "cpu")[0]
+        run_sweep(Sweep(runs, device, platform.threads, plan.study.measure.warmup_s, phase_s), live, on_end)
+
+
+def phase_length_s(measure: Measure, meters: list[Meter]) -> float:
+    slowest_s = max((meter.refresh_s or 0 for meter in meters if meter.counted), default=0)
+    return max(measure.min_phase_s, min(measure.max_phase_s, measure.refreshes_per_phase * slowest_s))
+
+
+def _wanted(plan: Plan, job: Job) -> Wanted:
+    try:
+        uuid = probe(job.device)[1] if job.device else None
+    except InputError as error:
+        was_auto = plan.platforms[job.platform].device == "auto"
+        why = " (`auto` keeps to the accelerator that this platform was measured on)" if was_auto else ""
+        raise InputError(f"{plan.platform_paths[job.platform]}: device{why}: {error}") from None
+    return wanted_for(plan.platforms[job.platform], job.device, uuid)

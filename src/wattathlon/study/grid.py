@@ -1,0 +1,165 @@
+"""From a benchmark's grid to its points, with every parameter checked and resolved."""
+
+import dataclasses
+import difflib
+import itertools
+import math
+import shlex
+from functools import cache
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from wattathlon import bundle
+from wattathlon.errors import suggest
+from wattathlon.study.document import Document, Key, explain
+from wattathlon.study.spec import Benchmark, refuse_boolean
+from wattathlon.workloads import WORKLOADS
+from wattathlon.workloads.command import PLACEHOLDER
+
+Point = dict[str, Any]
+MAX_POINTS = 1_000_000
+
+
+class Grid:
+    def __init__(self, document: Document, name: str, benchmark: Benchmark) -> None:
+        self._document = document
+        self._key = ("benchmarks", name)
+        self._workload = benchmark.workload
+        if benchmark.workload not in WORKLOADS:
+            cause = f"no workload is named {benchmark.workload!r}."
+            raise self._error(["workload"], f"{cause} {suggest(benchmark.workload, WORKLOADS)}")
+        if "grid" in benchmark.model_fields_set and not benchmark.grid:
+            raise self._error(["grid"], "the grid is empty. Give it a parameter, or remove it to use defaults.")
+        self._free = {*benchmark.grid, *benchmark.on_accelerator} - {"command", "seed"}
+        self._axes = self._read_axes(["grid"], benchmark.grid)
+        self._accelerator_axes = self._read_axes(["on_accelerator"], benchmark.on_accelerator)
+        self._excluded = [self._read_axes(["exclude", n], entry) for n, entry in enumerate(benchmark.exclude)]
+        if {} in self._excluded:
+            raise self._error(["exclude", self._excluded.index({})], "it is empty. Name a parameter to match.")
+        self._command = self._read_command(benchmark.command)
+
+    def points(self, accelerator: bool) -> list[Point]:
+        axes = {**self._axes, **self._accelerator_axes} if accelerator else self._axes
+        size = math.prod(map(len, axes.values()))
+        if size > MAX_POINTS:
+            raise self._error(["grid"], f"it has {size:,} points, over the limit of {MAX_POINTS:,}. Split it.")
+        points = [self._resolve(dict(zip(axes, values, strict=True))) for values in itertools.product(*axes.values())]
+        kept = [point for point in points if not any(_matches(point, entry) for entry in self._excluded)]
+        if not kept:
+            raise self._error(["exclude"], "it leaves the grid empty. Exclude less, or remove the benchmark.")
+        for point in kept if self._command is None else []:
+            problem = WORKLOADS[self._workload](**point).problem()
+            if problem:
+                raise self._error(["grid"], problem)
+        return kept
+
+    def _resolve(self, chosen: Point) -> Point:
+        if self._command is not None:
+            return {"command": self._command, **chosen}
+        fields = _fields(self._workload)
+        defaults = {name: f.default for name, f in fields.items() if f.default is not dataclasses.MISSING}
+        shape = _models(self._workload).get(chosen.get("model", defaults.get("model")), {})
+        return {**defaults, **shape, **chosen}
+
+    def _read_axes(self, key: Key, entries: dict[str, Any]) -> dict[str, list[Any]]:
+        axes = {}
+        for name, given in entries.items():
+            values = given if isinstance(given, list) else [given]
+            if given is None or not values:
+                raise self._error([*key, name], "it has no value, so the grid is empty. Give it at least one.")
+            axes[name] = list(dict.fromkeys(self._read_value([*key, name], name, value) for value in values))
+        return axes
+
+    def _read_value(self, key: Key, name: str, value: Any) -> Any:
+        known = self._free if self._workload == "command" else _fields(self._workload)
+        if name not in known:
+            if name in Benchmark.model_fields or name == "seed":
+                where = "at the top of the study" if name == "seed" else "beside `workload`"
+                raise self._error(key, f"{name} is not a parameter. Put it {where}.")
+            raise self._error(key, f"{self._workload} has no such parameter. {suggest(name, known)}")
+        if self._workload == "command":
+            return free_value(self._document, (*self._key, *key), value)
+        try:
+            checked = _adapter(self._workload, name).validate_python(value)
+        except ValidationError as error:
+            raise self._error(key, explain(error.errors()[0])) from None
+        if name == "model" and checked not in _models(self._workload):
+            raise self._error(key, f"no model is named {checked!r}. {suggest(checked, _models(self._workload))}")
+        return checked
+
+    def _read_command(self, command: str | list[str] | None) -> str | None:
+        if self._workload != "command":
+            if command is not None:
+                raise self._error(["command"], "only the workload `command` runs one. Change either key.")
+            return None
+        try:
+            words = shlex.split(command) if isinstance(command, str) else command
+        except ValueError as error:
+            raise self._error(["command"], f"{str(error).lower()}. Correct its quoting.") from None
+        if not words:
+            raise self._error(["command"], "the workload `command` needs one. Add `command: python train.py`.")
+        if isinstance(command, str) and _uses_shell_syntax(command):
+            raise self._error(["command"], "no shell runs it, so pipes and redirections fail. Use sh -c '...'.")
+        self._check_placeholders(set(PLACEHOLDER.findall(" ".join(words))))
+        return shlex.join(words)
+
+    def _check_placeholders(self, used: set[str]) -> None:
+        known = {*self._free, "seed"}
+        # Other braces belong to the command: a JSON argument, or an f-string.
+        for name in sorted(used - known):
+            if difflib.get_close_matches(name, known - used, cutoff=0.75):
+                raise self._error(["command"], f"{{{name}}} is not a parameter. {suggest(name, known)}")
+        for name in sorted(self._accelerator_axes.keys() & used - self._axes.keys()):
+            raise self._error(["on_accelerator", name], "the command needs it on a CPU too. Add it to `grid`.")
+        for section, axes in (("grid", self._axes), ("on_accelerator", self._accelerator_axes)):
+            for name in sorted(name for name in axes.keys() - used if len(axes[name]) > 1):
+                raise self._error([section, name], f"the command does not use it. Put {{{name}}} in the command.")
+
+    def _error(self, key: Key, message: str) -> Exception:
+        return self._document.error((*self._key, *key), message)
+
+
+def free_value(document: Document, key: Key, value: Any) -> str | int | float:
+    """Check a parameter that no workload defines."""
+    if not (str(key[-1]).isidentifier() and str(key[-1]).isascii()):
+        raise document.error(key, "this is no name for a parameter. Use letters, digits and underscores.")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise document.error(key, f"expected a number or a text, not {value!r}. Correct the value.")
+
+
+def _uses_shell_syntax(command: str) -> bool:
+    lexer = shlex.shlex(command, posix=False, punctuation_chars="|&<>")
+    lexer.whitespace_split, lexer.commenters = True, ""
+    spaced = set(shlex.split(command))
+    try:
+        return any(word in spaced and word in ("|", "||", "&&", ">", ">>", "<") for word in lexer)
+    except ValueError:
+        return False
+
+
+def _matches(point: Point, entry: dict[str, list[Any]]) -> bool:
+    return all(point.get(name) in values for name, values in entry.items())
+
+
+@cache
+def _fields(workload: str) -> dict[str, dataclasses.Field[Any]]:
+    kind: Any = WORKLOADS[workload]
+    return {field.name: field for field in dataclasses.fields(kind)}
+
+
+@cache
+def _adapter(workload: str, name: str) -> TypeAdapter[Any]:
+    kind = get_type_hints(WORKLOADS[workload])[name]
+    limits = {**_fields(workload)[name].metadata, **({"allow_inf_nan": False} if kind is float else {})}
+    checked: Any = Annotated[kind, Field(**limits), BeforeValidator(refuse_boolean)]
+    return TypeAdapter(checked)
+
+
+@cache
+def _models(workload: str) -> dict[Any, Point]:
+    shapes: dict[Any, Point] = Document(bundle.MODELS).content.get(workload, {})
+    return shapes

@@ -1,0 +1,169 @@
+"""From a study file to its runs, grouped into one job for each platform and benchmark."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from wattathlon.errors import InputError, suggest
+from wattathlon.files import digest
+from wattathlon.readers import detect
+from wattathlon.record.format import Run
+from wattathlon.study.devices import probe
+from wattathlon.study.document import Document
+from wattathlon.study.grid import Grid
+from wattathlon.study.ledger import Ledger
+from wattathlon.study.platforms import find_platform, load_platform
+from wattathlon.study.spec import Benchmark, LogEntry, Platform, Study
+from wattathlon.workloads import WORKLOADS
+
+
+class PlannedLog(BaseModel):
+    source: str
+    """The path as the platform file has it."""
+    path: Path
+    checksum: str
+    timezone: str | None
+
+
+class Job(BaseModel):
+    platform: str
+    benchmark: str
+    runs: list[Run]
+    """In the order to measure them."""
+    device: str | None = None
+    logs: dict[str, PlannedLog] = {}
+    """By run id, where the platform has logs."""
+
+
+class Plan(BaseModel):
+    path: Path
+    study: Study
+    platforms: dict[str, Platform]
+    platform_paths: dict[str, Path]
+    jobs: list[Job]
+
+    def select(self, platforms: list[str], benchmarks: list[str]) -> list[Job]:
+        for kind, names in (("platform", platforms), ("benchmark", benchmarks)):
+            known = {getattr(job, kind) for job in self.jobs}
+            for name in names:
+                if name not in known:
+                    raise InputError(f"{self.path}: --{kind}: it has no {kind} named {name!r}. {suggest(name, known)}")
+        jobs = [job for job in self.jobs if job.platform in (platforms or [job.platform])]
+        jobs = [job for job in jobs if job.benchmark in (benchmarks or [job.benchmark])]
+        if not jobs:
+            raise InputError(f"{self.path}: none of these benchmarks runs on these platforms. Select others.")
+        return jobs
+
+
+def run_id(platform: str, workload: str, parameters: dict[str, Any], seed: int, repeat: int) -> str:
+    """Recordings are found by this hash, so a change to it would measure every study again."""
+    return digest([platform, workload, parameters, seed, repeat])
+
+
+def load_plan(path: Path, study_folder: Path, ledger: Ledger) -> Plan:
+    document = Document(path)
+    study = document.parse(Study)
+    grids = {name: Grid(document, name, benchmark) for name, benchmark in study.benchmarks.items()}
+    plan = Plan(path=path, study=study, platforms={}, platform_paths={}, jobs=[])
+    documents = {}
+    for index, reference in enumerate(study.platforms):
+        platform_document = Document(find_platform(document, index, reference, study_folder))
+        platform = load_platform(platform_document)
+        name = str(platform.name)
+        if name in plan.platforms:
+            raise document.error(["platforms", index], f"a second platform is named {name!r}. Remove or rename it.")
+        plan.platforms[name], plan.platform_paths[name] = platform, platform_document.path
+        documents[name] = platform_document
+    _check_pairing(document, plan)
+    points = {name: {on: grid.points(accelerator=on) for on in (False, True)} for name, grid in grids.items()}
+    listed: dict[str, str] = {}
+    for name, platform in plan.platforms.items():
+        if platform.logs:
+            plan.jobs += _log_jobs(name, platform.logs, documents[name], ledger, listed)
+        else:
+            plan.jobs += _live_jobs(name, platform, study, lambda benchmark, on: points[benchmark][on], ledger)
+    return plan
+
+
+def _check_pairing(document: Document, plan: Plan) -> None:
+    launched = [name for name, platform in plan.platforms.items() if not platform.logs]
+    if launched and not plan.study.benchmarks:
+        raise document.error(["benchmarks"], f"there is nothing to run on {launched[0]}. Add a benchmark.")
+    for name, benchmark in plan.study.benchmarks.items():
+        if not launched:
+            raise document.error(["benchmarks", name], "every platform has logs, so it cannot run. Remove it.")
+        for index, platform in enumerate(benchmark.platforms or []):
+            if platform not in launched:
+                cause = f"the study launches on no platform named {platform!r}."
+                raise document.error(["benchmarks", name, "platforms", index], f"{cause} {suggest(platform, launched)}")
+
+
+def _uses_torch(benchmark: Benchmark) -> bool:
+    return "torch" in WORKLOADS[benchmark.workload].packages
+
+
+def _live_jobs(
+    name: str,
+    platform: Platform,
+    study: Study,
+    points: Callable[[str, bool], list[dict[str, Any]]],
+    ledger: Ledger,
+) -> Iterator[Job]:
+    benchmarks = {key: value for key, value in study.benchmarks.items() if name in (value.platforms or [name])}
+    device: str | None = platform.device
+    if device == "auto":
+        matters = any(_uses_torch(benchmark) or benchmark.on_accelerator for benchmark in benchmarks.values())
+        # A study begun on a GPU must not turn into a CPU study on the login node.
+        device = (ledger.accelerator_of(name) or probe(device)[0]) if matters else None
+    kind = (device or "cpu").partition(":")[0]
+    for benchmark_name, benchmark in benchmarks.items():
+        runs = []
+        for point in points(benchmark_name, kind != "cpu"):
+            parameters = {**point, "device": kind} if _uses_torch(benchmark) else point
+            for repeat in range(benchmark.repeats or study.repeats):
+                identity = (benchmark.workload, parameters, study.seed, repeat)
+                runs.append(Run(run_id(name, *identity), benchmark_name, *identity))
+        # The id hashes the seed, so this is a seeded shuffle within each repeat.
+        runs.sort(key=lambda run: (run.repeat, run.id))
+        # A user's command may use any device that it sees.
+        known = platform.device == "cpu" or benchmark.workload != "command"
+        yield Job(platform=name, benchmark=benchmark_name, runs=runs, device=device if known else None)
+
+
+def _log_jobs(
+    name: str, entries: list[LogEntry], document: Document, ledger: Ledger, listed: dict[str, str]
+) -> Iterator[Job]:
+    jobs: dict[str, Job] = {}
+    for index, entry in enumerate(entries):
+        key = ("logs", index, "path")
+        log = _locate(entry, document.path.parent, ledger.checksum_of(name, entry.path), document.place(key))
+        if log.checksum in listed:
+            raise document.error(key, f"the same log is listed at {listed[log.checksum]}. Remove one of them.")
+        listed[log.checksum] = document.place(key)
+        job = jobs.setdefault(entry.benchmark, Job(platform=name, benchmark=entry.benchmark, runs=[], logs={}))
+        run = Run(log.checksum[:16], entry.benchmark, "imported", entry.parameters)
+        job.runs.append(replace(run, repeat=sum(other.parameters == run.parameters for other in job.runs)))
+        job.logs[run.id] = log
+    yield from jobs.values()
+
+
+def _locate(entry: LogEntry, folder: Path, imported_checksum: str | None, place: str) -> PlannedLog:
+    """Once a log has been imported, its source may go away."""
+    expanded = os.path.expandvars(os.path.expanduser(entry.path))
+    path = (folder / expanded).absolute()
+    unset = re.search(r"\$\{(\w+)\}", expanded)
+    if imported_checksum and not os.path.exists(path):
+        checksum = imported_checksum
+    elif unset:
+        raise InputError(f"{place}: the environment variable {unset[1]} is not set. Set it, or write the path out.")
+    else:
+        try:
+            checksum = detect(path).checksum()
+        except (InputError, OSError) as error:
+            raise InputError(f"{place}: {error}") from None
+    return PlannedLog(source=entry.path, path=path, checksum=checksum, timezone=entry.timezone)

@@ -1,0 +1,65 @@
+"""How far a study has come."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from wattathlon.record.format import COMPLETE, FAILED, Run
+from wattathlon.study.ledger import Ledger
+from wattathlon.study.plan import Job
+
+PENDING = "pending"
+STATES = (COMPLETE, FAILED, PENDING)
+
+
+def pending_runs(job: Job, ledger: Ledger, retry_failed: bool = False) -> list[Run]:
+    outcomes = [(run, ledger.outcome(run.id)) for run in job.runs]
+    retry = retry_failed and not job.logs
+    return [run for run, outcome in outcomes if outcome is None or (retry and outcome.status != COMPLETE)]
+
+
+def state_of(run: Run, ledger: Ledger) -> str:
+    """Out of memory and unsupported are results, so they are complete."""
+    outcome = ledger.outcome(run.id)
+    return PENDING if outcome is None else FAILED if outcome.status == FAILED else COMPLETE
+
+
+def describe(run: Run, job: Job) -> str:
+    """Name a run by what tells it from the others of its job."""
+    first = job.runs[0].parameters
+    varied = [name for name in run.parameters if any(r.parameters.get(name) != first.get(name) for r in job.runs)]
+    repeat = [f"repeat {run.repeat + 1}"] if any(other.repeat for other in job.runs) else []
+    details = ", ".join([*(f"{name}={run.parameters[name]}" for name in varied), *repeat])
+    return f"{job.benchmark} on {job.platform}" + (f" ({details})" if details else "")
+
+
+@dataclass
+class Progress:
+    runs: dict[str, int]
+    jobs: list[dict[str, Any]]
+    problems: list[dict[str, str]]
+    """The runs that ended any other way than complete."""
+
+
+def progress_of(jobs: list[Job], ledger: Ledger) -> Progress:
+    def tally(runs: list[Run]) -> dict[str, int]:
+        counts = Counter({run.id: state_of(run, ledger) for run in runs}.values())
+        return {state: counts[state] for state in STATES}
+
+    problems = {
+        run.id: {
+            "run_id": run.id,
+            "run": describe(run, job),
+            "status": outcome.status,
+            "reason": outcome.reason,
+            "recording": outcome.recording,
+        }
+        for job in jobs
+        for run in job.runs
+        if (outcome := ledger.outcome(run.id)) and outcome.status != COMPLETE
+    }
+    return Progress(
+        runs=tally([run for job in jobs for run in job.runs]),
+        jobs=[{"platform": job.platform, "benchmark": job.benchmark, **tally(job.runs)} for job in jobs],
+        problems=list(problems.values()),
+    )
