@@ -1,0 +1,1 @@
+"""Energy by run, phase and subsystem."""

@@ -1,0 +1,60 @@
+"""Energy within windows: cumulative energy against time, read off at their edges."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattathlon.dataset.cleaning import Booleans, Quality, Series
+from wattathlon.readers.recording import Floats, Integers
+from wattathlon.record.meter import Meter
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Power at strictly rising times. `known[i]` is about the interval from sample i to sample i + 1."""
+
+    time_ns: Integers
+    power_w: Floats
+    known: Booleans
+    stepped: bool
+    """True if each sample is the mean over the interval before it; false if power is linear in between."""
+
+
+Kernel = Callable[[Curve, Integers, Integers], tuple[Floats, Integers]]
+
+
+def curve_of(meter: Meter, series: Series) -> Curve:
+    used = series.quality < Quality.NO_VALUE
+    known = series.quality[used][1:] < Quality.FIRST
+    return Curve(series.time_ns[used], series.power_w[used], known, stepped=meter.quantity != "power")
+
+
+def trapezoid(curve: Curve, start_ns: Integers, end_ns: Integers) -> tuple[Floats, Integers]:
+    """Return each window's known joules, and how many of its nanoseconds they cover. Nothing is extrapolated."""
+    if curve.time_ns.size < 2:
+        return np.zeros(start_ns.size), np.zeros(start_ns.size, dtype=np.int64)
+    step_ns = np.diff(curve.time_ns)
+    last_w = np.where(curve.known, curve.power_w[1:], 0.0)
+    first_w = last_w if curve.stepped else np.where(curve.known, curve.power_w[:-1], 0.0)
+    energy_before_j = np.append(0.0, np.cumsum(step_ns / 1e9 * (first_w + last_w) / 2))
+    covered_before_ns = np.append(0, np.cumsum(step_ns * curve.known))
+
+    def until(edge_ns: Integers) -> tuple[Floats, Integers]:
+        step = np.clip(np.searchsorted(curve.time_ns, edge_ns, side="right") - 1, 0, step_ns.size - 1)
+        into_ns = np.clip(edge_ns - curve.time_ns[step], 0, step_ns[step])
+        # Interpolating the cumulative energy itself would misplace joules where an edge falls on a ramp.
+        mean_w = first_w[step] + (last_w[step] - first_w[step]) * into_ns / step_ns[step] / 2
+        return energy_before_j[step] + mean_w * into_ns / 1e9, covered_before_ns[step] + into_ns * curve.known[step]
+
+    (start_j, start_covered_ns), (end_j, end_covered_ns) = until(start_ns), until(end_ns)
+    return end_j - start_j, end_covered_ns - start_covered_ns
+
+
+def mlperf_mean(curve: Curve, start_ns: Integers, end_ns: Integers) -> tuple[Floats, Integers]:
+    """MLPerf Inference's rule: the plain mean of the samples strictly inside a window, held for all of it."""
+    first = np.searchsorted(curve.time_ns, start_ns, side="right")
+    count = np.maximum(np.searchsorted(curve.time_ns, end_ns, side="left") - first, 0)
+    sum_before_w = np.append(0.0, np.cumsum(curve.power_w))
+    mean_w = (sum_before_w[first + count] - sum_before_w[first]) / np.maximum(count, 1)
+    return mean_w * (end_ns - start_ns) / 1e9, (end_ns - start_ns) * (count > 0)

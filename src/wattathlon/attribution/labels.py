@@ -1,0 +1,104 @@
+"""The coordinates along `run`: what each row is, and whether it counts."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wattathlon.attribution.attribute import Entry
+from wattathlon.dataset.netcdf import texts
+from wattathlon.dataset.trace import TIME
+from wattathlon.record.format import Attempt, Run
+from wattathlon.study.ledger import precedence
+from wattathlon.study.plan import Plan
+
+SETUP = "setup"
+DESCRIPTIONS = {
+    "run": "one attempt at a run, or the setup that a recording's runs share",
+    "run_id": "hash of the platform's name, workload, parameters, seed and repeat",
+    "status": "complete, failed, out_of_memory, unsupported, incomplete or setup",
+    "reason": "why it is not complete",
+    "counted": "whether this is the attempt that stands for its run",
+    "platform": "system under test",
+    "benchmark": "named workload",
+    "benchmarks": "JSON list of every benchmark that asks for this run",
+    "workload": "kind of work",
+    "seed": "seed of weights and inputs",
+    "repeat": "repeat, from 0",
+    "boundary": "what total_energy covers: accelerator, node or system",
+    "covers": "the subsystems that total_energy is limited to; empty if one meter encloses everything",
+    "recording": "id of the recording, and name of its trace",
+    "environment": "JSON: hardware, driver and framework",
+    "results": "JSON: what the workload returned",
+    "warnings": "JSON list of reasons to doubt this row",
+    "start": "when it began",
+}
+
+
+def run_coordinates(entries: list[Entry], plan: Plan) -> dict[str, xr.Variable]:
+    asked_by: dict[str, list[str]] = {}
+    for job in plan.jobs:
+        for run in job.runs:
+            asked_by.setdefault(run.id, []).append(job.benchmark)
+    counted = _counted(entries, plan, set(asked_by))
+    rows = [_labels(entry, asked_by, entry.label in counted) for entry in entries]
+    coordinates = {}
+    for name, description in DESCRIPTIONS.items():
+        values = [row[name] for row in rows]
+        dtype = {"counted": bool, "seed": np.int64, "repeat": np.int64, "start": np.int64}.get(name)
+        attributes = {"long_name": description, **(TIME if name == "start" else {})}
+        coordinates[name] = xr.Variable("run", np.array(values, dtype) if dtype else texts(values), attributes)
+    parameters = [entry.row.attempt.run.parameters if entry.row.attempt else {} for entry in entries]
+    for name in sorted({name for row in parameters for name in row}):
+        coordinates[f"param_{name}"] = _parameter(name, [row.get(name) for row in parameters])
+    return coordinates
+
+
+def _counted(entries: list[Entry], plan: Plan, planned: set[str]) -> set[str]:
+    tries: dict[str, list[tuple[tuple[bool, bool, int], str]]] = {}
+    for entry in entries:
+        attempt = entry.row.attempt
+        if attempt is None:
+            continue
+        # A log that its platform no longer lists has been corrected or withdrawn.
+        listing = attempt.run.workload == "imported" and entry.recording.platform in plan.platforms
+        if not listing or attempt.run.id in planned:
+            tries.setdefault(attempt.run.id, []).append((precedence(attempt.status, attempt.start_ns), entry.label))
+    return {max(attempts)[1] for attempts in tries.values()}
+
+
+def _labels(entry: Entry, asked_by: dict[str, list[str]], counted: bool) -> dict[str, Any]:
+    recording, tree = entry.recording, entry.account.tree
+    attempt = entry.row.attempt or Attempt(Run(SETUP, "", ""), entry.row.start_ns, status=SETUP, reason="")
+    run = attempt.run if entry.row.attempt or not recording.attempts else recording.attempts[0].run
+    benchmarks = asked_by.get(run.id, [run.benchmark])
+    benchmark = run.benchmark if run.benchmark in benchmarks else benchmarks[0]
+    return {
+        "run": entry.label,
+        "run_id": attempt.run.id,
+        "status": attempt.status,
+        "reason": attempt.reason,
+        "counted": counted,
+        "platform": recording.platform,
+        "benchmark": benchmark,
+        "benchmarks": json.dumps(benchmarks if entry.row.attempt else [benchmark]),
+        "workload": run.workload,
+        "seed": run.seed,
+        "repeat": attempt.run.repeat,
+        "boundary": recording.boundary or tree.boundary(),
+        "covers": tree.covers(),
+        "recording": recording.id,
+        "environment": json.dumps(recording.environment, sort_keys=True),
+        "results": json.dumps(attempt.results, sort_keys=True),
+        "warnings": json.dumps([*recording.warnings, *entry.warnings]),
+        "start": attempt.start_ns,
+    }
+
+
+def _parameter(name: str, values: list[Any]) -> xr.Variable:
+    if all(value is None or isinstance(value, int | float) for value in values):
+        data = np.array(values, dtype=np.float64)
+    else:
+        data = texts("" if value is None else str(value) for value in values)
+    return xr.Variable("run", data, {"long_name": f"parameter {name}"})

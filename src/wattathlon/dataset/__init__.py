@@ -1,0 +1,1 @@
+"""From recordings to traces: readings interpreted once, and stored as NetCDF."""

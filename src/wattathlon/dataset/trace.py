@@ -1,0 +1,159 @@
+"""A recording with its readings interpreted, and its NetCDF file: a CF contiguous ragged array."""
+
+import json
+import threading
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wattathlon.dataset.cleaning import Quality, Series, clean, repairs
+from wattathlon.dataset.netcdf import open_netcdf, texts, write_netcdf
+from wattathlon.files import slug
+from wattathlon.readers.recording import Interval, Recording
+from wattathlon.record.format import Attempt, Run
+from wattathlon.record.meter import Meter
+from wattathlon.record.meters.cpu_model import assumptions
+from wattathlon.study.meters import apply_settings
+from wattathlon.study.spec import Platform
+
+FORMAT = "wattathlon-trace"
+FORMAT_VERSION = 1
+TIME = {"units": "nanoseconds since 1970-01-01 00:00:00", "calendar": "proleptic_gregorian"}
+# HDF5 may be built without thread safety, and xarray's own lock does not cover opening and closing.
+_HDF5 = threading.Lock()
+
+
+@dataclass
+class Trace:
+    recording: Recording
+    """Its `samples` are empty: they have become `series`."""
+    series: dict[str, Series]
+
+
+def make_trace(recording: Recording, platform: Platform) -> Trace:
+    meters = apply_settings(recording.meters, platform.meters)
+    series = {
+        meter.name: clean(meter, recording.samples[found.name])
+        for meter, found in zip(meters, recording.meters, strict=True)
+    }
+    warnings = [
+        *recording.warnings,
+        *(assumptions(meter) for meter in meters if meter.quantity == "cpu_time" and meter.counted),
+        *(text for meter in meters for text in repairs(meter, series[meter.name], recording.start_ns)),
+    ]
+    boundary = platform.boundary or recording.boundary
+    described = replace(recording, meters=meters, samples={}, boundary=boundary)
+    described.warnings = list(dict.fromkeys(warnings))
+    return Trace(described, series)
+
+
+def trace_path(traces: Path, recording_id: str) -> Path:
+    return traces / f"{slug(recording_id, longest=200)}.nc"
+
+
+def write_trace(trace: Trace, path: Path) -> None:
+    recording = trace.recording
+    series = [trace.series[meter.name] for meter in recording.meters]
+
+    def joined(name: str, dtype: Any, **attributes: Any) -> xr.Variable:
+        parts = [np.empty(0, dtype), *(getattr(one, name) for one in series)]
+        return xr.Variable("sample", np.concatenate(parts), attributes, {"zlib": True, "complevel": 1})
+
+    sizes = np.array([one.time_ns.size for one in series], dtype=np.int64)
+    flags = {
+        "flag_values": np.array(Quality, np.int8),
+        "flag_meanings": " ".join(q.name.lower() for q in Quality),
+    }
+    power_comment = "For a counter or the CPU model, the mean since the last sample that was used"
+    dataset = xr.Dataset(
+        {
+            "row_size": (
+                "meter",
+                sizes,
+                {"long_name": "samples of each meter", "sample_dimension": "sample"},
+            ),
+            "reading": joined("reading", np.float64, long_name="reading as it came, in its meter_unit"),
+            "power": joined("power_w", np.float64, long_name="power", units="W", comment=power_comment),
+            "quality": joined("quality", np.int8, long_name="how the sample was interpreted", **flags),
+            **_table("meter", [asdict(meter) for meter in recording.meters], Meter),
+            **_table("phase", [asdict(interval) for interval in recording.intervals], Interval),
+            **_table("attempt", [asdict(attempt) for attempt in recording.attempts], Attempt),
+        },
+        coords={"time": joined("time_ns", np.int64, standard_name="time", **TIME)},
+        attrs={
+            "featureType": "timeSeries",
+            "title": f"Power of {recording.platform} in the recording {recording.id}",
+            "recording": json.dumps({name: getattr(recording, name) for name in _HEADER_FIELDS}),
+        },
+    )
+    dataset["meter_name"].attrs["cf_role"] = "timeseries_id"
+    write_netcdf(dataset.set_coords("meter_name"), path, FORMAT, FORMAT_VERSION)
+
+
+def read_recording(path: Path) -> Recording:
+    """Read all of a trace but its samples."""
+    with _HDF5, open_netcdf(path, FORMAT_VERSION) as dataset:
+        return Recording(
+            **json.loads(dataset.attrs["recording"]),
+            meters=[Meter(**row) for row in _rows(dataset, "meter", Meter)],
+            intervals=[Interval(**row) for row in _rows(dataset, "phase", Interval)],
+            attempts=[Attempt(Run(**row.pop("run")), **row) for row in _rows(dataset, "attempt", Attempt)],
+        )
+
+
+def count_meters(path: Path) -> int:
+    with _HDF5, open_netcdf(path, FORMAT_VERSION) as dataset:
+        return dataset.sizes["meter"]
+
+
+def read_series(path: Path, meter_index: int) -> Series:
+    with _HDF5, open_netcdf(path, FORMAT_VERSION) as dataset:
+        ends = np.cumsum([0, *dataset["row_size"].values])
+        own = dataset.isel(sample=slice(ends[meter_index], ends[meter_index + 1]))
+        return Series(*(own[name].values for name in ("time", "reading", "power", "quality")))
+
+
+_HEADER_FIELDS = [f.name for f in fields(Recording) if f.name not in ("meters", "samples", "intervals", "attempts")]
+
+
+def _columns(dimension: str, kind: Any) -> list[tuple[str, str, str]]:
+    """List a dataclass's fields as (name, variable, how it is stored)."""
+    columns = []
+    for field in fields(kind):
+        declared = field.type.__name__ if isinstance(field.type, type) else str(field.type)
+        stored = declared.partition(" |")[0]
+        stored = "time" if field.name.endswith("_ns") else "float" if declared == "int | None" else stored
+        stored = stored if stored in ("time", "str", "int", "float", "bool") else "json"
+        columns.append((field.name, f"{dimension}_{field.name.removesuffix('_ns')}", stored))
+    return columns
+
+
+def _table(dimension: str, rows: list[dict[str, Any]], kind: Any) -> dict[str, xr.Variable]:
+    variables = {}
+    for name, variable, stored in _columns(dimension, kind):
+        values = [row[name] for row in rows]
+        if stored in ("str", "json"):
+            data = texts(json.dumps(value) if stored == "json" else value or "" for value in values)
+        else:
+            data = np.array(values, dtype={"float": np.float64, "bool": np.int8}.get(stored, np.int64))
+        attributes = {"long_name": variable.replace("_", " "), **(TIME if stored == "time" else {})}
+        variables[variable] = xr.Variable(dimension, data, attributes)
+    return variables
+
+
+def _rows(dataset: xr.Dataset, dimension: str, kind: Any) -> list[dict[str, Any]]:
+    decoders: dict[str, Any] = {
+        "json": json.loads,
+        "bool": bool,
+        "float": lambda x: None if np.isnan(x) else x,
+    }
+    columns = {
+        name: [decoders.get(stored, lambda x: x)(value) for value in dataset[variable].values.tolist()]
+        for name, variable, stored in _columns(dimension, kind)
+    }
+    if "parent" in columns:
+        columns["parent"] = [parent or None for parent in columns["parent"]]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
