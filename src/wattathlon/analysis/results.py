@@ -1,0 +1,123 @@
+"""`study.nc` as tidy frames, and the part of them that is one benchmark's."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from wattathlon.attribution.labels import SETUP
+from wattathlon.attribution.study import WORK
+from wattathlon.attribution.tree import ABSENT, MISSING, scope, weakest
+from wattathlon.files import slug
+from wattathlon.record.format import INCOMPLETE
+from wattathlon.study.spec import Analysis
+
+BATCH = "param_batch_size"
+NAMED_FIRST = ("param_model", "param_operation", "param_precision")
+PHASE_COLUMNS = {"duration": "duration_s", "total_energy": "energy_j", "total_basis": "basis"}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    runs: pd.DataFrame
+    """The attempts that count, and their setups. `system` and `setting` label what is never pooled."""
+    phases: pd.DataFrame
+    energy: pd.DataFrame
+    settings: Analysis
+
+    def table_name(self, kind: str, *more: str) -> str:
+        return ".".join([kind, slug(self.name), *map(slug, more)])
+
+
+@dataclass(frozen=True)
+class Results:
+    dataset: xr.Dataset
+    runs: pd.DataFrame
+    phases: pd.DataFrame
+    """A row for each phase that a run has."""
+    energy: pd.DataFrame
+    settings: Analysis
+
+    @classmethod
+    def of(cls, dataset: xr.Dataset, settings: Analysis) -> "Results":
+        labels = [name for name in dataset.coords if dataset[name].dims == ("run",)]
+        runs = pd.DataFrame({name: dataset[name].values for name in labels})
+        runs = runs[["run", *(name for name in labels if name != "run")]]
+        own_work = [str(name) for name in dataset if str(name).startswith("work_")]
+        phases = tidy(dataset, [*PHASE_COLUMNS, "coverage", "instances", *WORK, *own_work]).rename(
+            columns=PHASE_COLUMNS
+        )
+        phases = phases[phases.basis != ABSENT]
+        energy = tidy(dataset, ["energy", "energy_uncertainty", "basis"])
+        energy = energy[energy.basis != ABSENT].rename(
+            columns={"energy": "energy_j", "energy_uncertainty": "uncertainty_j"}
+        )
+        known = phases[phases.basis != MISSING].groupby("run").basis.agg(weakest)
+        runs = runs.assign(run_basis=runs.run.map(known).fillna(MISSING))
+        runs["scope"] = [scope(*pair) for pair in zip(runs.boundary, runs.covers, strict=True)]
+        return cls(dataset, runs, phases, energy, settings)
+
+    def benchmarks(self) -> Iterator[Benchmark]:
+        runs = self.runs.assign(benchmark=self.runs.benchmarks.map(json.loads)).explode("benchmark")
+        for name, own in runs.groupby("benchmark"):
+            counted = own[own.counted & (own.status != INCOMPLETE)]
+            if counted.empty:
+                continue
+            setups = own[(own.status == SETUP) & own.recording.isin(counted.recording)]
+            kept = pd.concat([counted.assign(setting=_settings(counted)), setups.assign(setting="")])
+            kept["system"] = _systems(kept)
+            kept = kept.sort_values(["system", *_parameters(kept), "repeat", "run"])
+            labels = kept.drop(columns="results")
+            phases, energy = (labels.merge(frame, on="run") for frame in (self.phases, self.energy))
+            yield Benchmark(str(name), kept, phases, energy, self.settings)
+
+
+def tidy(dataset: xr.Dataset, names: list[str]) -> pd.DataFrame:
+    order = dataset[names[0]].dims
+    return dataset[names].reset_coords(drop=True).to_dataframe(dim_order=order).reset_index()
+
+
+def show(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def provenance(frame: pd.DataFrame) -> str:
+    """Say in a caption what the numbers cover and where they came from."""
+    scopes, bases = (", ".join(dict.fromkeys(frame[column])) for column in ("scope", "basis"))
+    return f"Boundary: {scopes}. Basis: {bases}."
+
+
+def _parameters(runs: pd.DataFrame) -> list[str]:
+    names = [name for name in runs.columns if name.startswith("param_") and name != "param_device"]
+    return sorted(names, key=lambda name: (name == BATCH, name not in NAMED_FIRST, name))
+
+
+def _settings(runs: pd.DataFrame) -> list[str]:
+    """Label runs by the fewest parameters that tell their points apart, the batch size aside."""
+    telling: list[str] = []
+    groups = 1
+    for name in _parameters(runs):
+        split = len(runs[[*telling, name]].drop_duplicates())
+        if name != BATCH and split > groups:
+            telling, groups = [*telling, name], split
+    return [
+        ", ".join(
+            show(row[name]) if name in NAMED_FIRST else f"{name.removeprefix('param_')}={show(row[name])}"
+            for name in telling
+            if pd.notna(row[name]) and row[name] != ""
+        )
+        for _, row in runs.iterrows()
+    ]
+
+
+def _systems(runs: pd.DataFrame) -> list[str]:
+    """Number a platform's environments, oldest first, where it has more than one."""
+    seen = runs.sort_values("start").groupby("platform").environment.unique().map(list)
+    return [
+        platform + (f" (environment {seen[platform].index(environment) + 1})" if len(seen[platform]) > 1 else "")
+        for platform, environment in zip(runs.platform, runs.environment, strict=True)
+    ]

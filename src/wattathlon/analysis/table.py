@@ -1,0 +1,42 @@
+"""A table, what it is about, and its CSV file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wattathlon.files import replacing
+
+# A spreadsheet would run a cell that starts with one of these. The apostrophe makes the escape reversible.
+FORMULA_START = r"^(?=[=+\-@\t\r'])"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pd.DataFrame
+    title: str
+    caption: str = ""
+    figure: str | None = None
+    """The kind of figure that is drawn from it."""
+    benchmark: str | None = None
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        """Write the CSV file, and return what `read` needs besides it."""
+        frame = self.frame.astype(dict.fromkeys(self.frame.select_dtypes(bool), int))
+        text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+        for name in text:
+            frame[name] = frame[name].astype(str).str.replace(FORMULA_START, "'", regex=True)
+        with replacing(folder / f"{self.name}.csv") as partial:
+            frame.to_csv(partial, index=False, float_format="%.12g", lineterminator="\n")
+        return {**{key: value for key, value in vars(self).items() if key != "frame"}, "text_columns": text}
+
+    @classmethod
+    def read(cls, folder: Path, text_columns: list[str], **described: Any) -> "Table":
+        path = folder / f"{described['name']}.csv"
+        frame = pd.read_csv(path, dtype=str, keep_default_na=False)
+        for name in frame:
+            cells = frame[name]
+            frame[name] = cells.str.removeprefix("'") if name in text_columns else pd.to_numeric(cells).astype(float)
+        return cls(frame=frame, **described)

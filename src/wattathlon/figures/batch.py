@@ -1,0 +1,80 @@
+"""Throughput and energy per unit of work against batch size."""
+
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from wattathlon.attribution.tree import MEASURED, MISSING
+from wattathlon.figures.theme import MARKERS, label, line_style, new_figure, number
+from wattathlon.record.format import COMPLETE
+
+LINEAR_SPAN = 30
+Styles = dict[str, dict[str, Any]]
+
+
+def plot_batch(table: pd.DataFrame) -> Figure:
+    """Draw a row for each phase: throughput, then energy in a panel for each boundary and basis."""
+    table = table.assign(series=[label(*pair) for pair in zip(table.system, table.setting, strict=True)])
+    names = list(table.series.unique())
+    palette = sns.color_palette("colorblind")
+    styles = {n: {"color": palette[i % 10], "marker": MARKERS[i % len(MARKERS)]} for i, n in enumerate(names)}
+    rows = list(table.groupby(["phase", "unit"], sort=False))
+    known = table[table.basis != MISSING]
+    kinds = list(dict.fromkeys(zip(known.scope, known.basis, strict=True))) or [(table.scope.iloc[0], "no data")]
+    figure = new_figure(0.6 + 2.1 * len(rows) + 0.16 * (len(names) // 3))
+    axes = figure.subplots(len(rows), 1 + len(kinds), squeeze=False)
+    sizes = sorted(table.batch_size.unique())
+    for (speed_ax, *energy_axes), ((phase, unit), runs) in zip(axes, rows, strict=True):
+        _sweep(speed_ax, runs, "throughput_per_s", MEASURED, styles, sizes)
+        speed_ax.set(title=f"{phase}\ntime, measured", ylabel=f"Throughput ({unit}s/s){_scale_note(speed_ax)}")
+        for ax, (scope, basis) in zip(energy_axes, kinds, strict=True):
+            own = (runs.scope == scope) & (runs.basis == basis)
+            lacking = (runs.basis == MISSING) & (runs.series.isin(runs.series[own]) | (not own.any()))
+            _sweep(ax, runs[own | lacking], "energy_per_unit_j", basis, styles, sizes)
+            ax.set(title=f"{phase}\n{scope}, {basis}", ylabel=f"Energy per {unit} (J){_scale_note(ax)}")
+    handles = [Line2D([], [], markersize=4, linewidth=1, **styles[name]) for name in names]
+    figure.legend(handles, names, loc="outside lower center", ncols=3 if max(map(len, names)) < 30 else 2)
+    return figure
+
+
+def _sweep(ax: Axes, runs: pd.DataFrame, column: str, basis: str, styles: Styles, sizes: list[float]) -> None:
+    reasons: dict[float, list[tuple[str, Any]]] = {}
+    for name, series in runs.groupby("series", sort=False):
+        style = styles[str(name)]
+        means = series.groupby("batch_size")[column].mean()
+        face = style["color"] if basis == MEASURED else "white"
+        # Unlike seaborn's, this line breaks where a point is missing.
+        ax.plot(means.index, means, linestyle=line_style(basis), lw=1, markersize=5, markerfacecolor=face, **style)
+        if means.notna().any():
+            sns.scatterplot(series, x="batch_size", y=column, color=style["color"], s=5, linewidth=0, zorder=3, ax=ax)
+        for size in means.index[means.isna()]:
+            status = series.status[series.batch_size == size].iloc[0]
+            reason = "no data" if status == COMPLETE else status.replace("_", " ")
+            reasons.setdefault(size, []).append((reason, style["color"]))
+    for size, notes in reasons.items():
+        for index, (reason, colour) in enumerate(notes):
+            place: dict[str, Any] = {
+                "xycoords": ax.get_xaxis_transform(),
+                "textcoords": "offset points",
+                "rotation": 90,
+            }
+            ax.annotate(reason, (size, 0.03), (-8 * index, 0), ha="center", fontsize=7, color=colour, **place)
+    ax.set_xscale("log", base=2)
+    ticks = sizes[:: 1 + len(sizes) // 9]
+    ax.set_xticks(ticks, [f"{size:g}" for size in ticks])
+    values = runs[column].dropna()
+    if not values.empty and values.min() > 0 and values.max() > LINEAR_SPAN * values.min():
+        ax.set_yscale("log")
+    else:
+        ax.set_ylim(0, 1.1 * values.max() if values.any() else 1)
+    ax.minorticks_off()
+    ax.yaxis.set_major_formatter(number)
+    ax.set(xlabel="Batch size (log scale)", xlim=(sizes[0] / 1.25, sizes[-1] * 1.25))
+
+
+def _scale_note(ax: Axes) -> str:
+    return ", log scale" if ax.get_yscale() == "log" else ""

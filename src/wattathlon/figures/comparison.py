@@ -1,0 +1,54 @@
+"""Systems side by side, ranked by energy per unit of work."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wattathlon.attribution.tree import MEASURED
+from wattathlon.figures.theme import HATCHES, INK, label, new_figure, number
+from wattathlon.record.format import COMPLETE
+
+ENERGY_COLOUR = "#4C72B0"
+SPEED_COLOUR = "#B5BDC6"
+
+
+def plot_comparison(table: pd.DataFrame) -> Figure:
+    """Rank only within one phase, unit, boundary and basis."""
+    batches = [f"batch {size:g}" if pd.notna(size) else "" for size in table.batch_size]
+    table = table.assign(row=[label(*parts) for parts in zip(table.system, table.setting, batches, strict=True)])
+    panels = list(table.groupby(["phase", "unit", "scope", "basis"], sort=False))
+    bars = [panel.row.nunique() for _, panel in panels]
+    figure = new_figure(0.3 + sum(0.9 + 0.26 * count for count in bars))
+    axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=bars)
+    for (energy_ax, speed_ax), ((phase, unit, scope, basis), runs) in zip(axes, panels, strict=True):
+        order = list(runs.groupby("row").energy_per_unit_j.mean().sort_values(kind="stable").index)
+        _bars(energy_ax, runs, "energy_per_unit_j", order, ENERGY_COLOUR, str(basis))
+        _bars(speed_ax, runs, "throughput_per_s", order, SPEED_COLOUR, MEASURED)
+        energy_ax.set(title=f"{phase}\n{scope}, {basis}", xlabel=f"Energy per {unit} (J)", ylabel=None)
+        speed_ax.set(title=f"{phase}\ntime, measured", xlabel=f"Throughput ({unit}s/s)", ylabel=None)
+    return figure
+
+
+def _bars(ax: Axes, runs: pd.DataFrame, column: str, order: list[str], colour: str, basis: str) -> None:
+    known = runs.dropna(subset=column)
+    if not known.empty:
+        style = {
+            "color": colour,
+            "hatch": HATCHES.get(basis),
+            "edgecolor": INK,
+            "linewidth": 0.5,
+            "saturation": 1,
+        }
+        sns.barplot(known, x=column, y="row", order=order, orient="y", errorbar=None, width=0.7, ax=ax, **style)
+    for position, row in enumerate(order):
+        values, status = known[column][known.row == row], runs.status[runs.row == row].iloc[0]
+        if len(values) > 1:
+            ax.plot(values, [position] * len(values), ".", color=INK, markersize=3)
+        lacking = "no data" if status == COMPLETE else status.replace("_", " ")
+        text, end = (lacking, 0) if values.empty else (number(values.mean()), values.max())
+        ax.annotate(text, (end, position), (4, 0), textcoords="offset points", va="center", fontsize=7)
+    ax.set_yticks(range(len(order)), order)
+    ax.set(xlim=(0, 1.25 * known[column].max() if known[column].any() else 1), ylim=(len(order) - 0.5, -0.5))
+    ax.locator_params(axis="x", nbins=5)
+    ax.xaxis.set_major_formatter(number)

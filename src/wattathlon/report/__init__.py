@@ -1,0 +1,98 @@
+"""The report: one page that holds its own pictures and needs no network."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+import wattathlon
+from wattathlon.analysis.results import show
+from wattathlon.analysis.table import Table
+from wattathlon.attribution.labels import SETUP
+from wattathlon.attribution.tree import scope
+from wattathlon.files import replacing
+from wattathlon.record.format import COMPLETE
+from wattathlon.study.plan import Plan
+
+POINT = ["system", "setting", "batch_size", "phase", "unit", "scope", "basis"]
+
+
+def write_report(plan: Plan, tables: list[Table], figures: Path, path: Path) -> None:
+    listings = {table.name: table for table in tables if table.figure is None}
+    rows = listings["runs"].frame
+    runs = rows[rows.counted.astype(bool)]
+    warnings = listings["warnings"].frame
+    warnings = warnings[warnings.counted.astype(bool) | (warnings.status == SETUP)]
+    sections: dict[str, list[dict[str, Any]]] = {}
+    for table in tables:
+        if table.figure:
+            picture = base64.b64encode((figures / f"{table.name}.png").read_bytes()).decode()
+            points = _points(table.frame) if table.figure in ("batch", "comparison") else []
+            sections.setdefault(str(table.benchmark), []).append({"table": table, "png": picture, "points": points})
+    planned = list(dict.fromkeys(job.benchmark for job in plan.jobs))
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("wattathlon.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = _figure
+    page = environment.get_template("report.html.jinja").render(
+        study=plan.study,
+        version=wattathlon.__version__,
+        statuses=runs.status.value_counts().to_dict(),
+        pending=len({run.id for job in plan.jobs for run in job.runs} - set(runs.run_id)),
+        platforms=_platforms(plan, runs),
+        sections={name: sections[name] for name in dict.fromkeys([*planned, *sections]) if name in sections},
+        problems=[{**run, "parameters": _parameters(run)} for run in runs[runs.status != COMPLETE].to_dict("records")],
+        warnings=warnings.groupby(["platform", "warning"], sort=False)
+        .benchmark.unique()
+        .reset_index()
+        .to_dict("records"),
+        listings=listings.values(),
+    )
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8")
+
+
+def _figure(value: float) -> str:
+    if pd.isna(value):
+        return "no data"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
+
+
+def _points(frame: pd.DataFrame) -> list[Any]:
+    means = frame.groupby([*POINT, "status"], dropna=False, sort=False).agg(
+        throughput=("throughput_per_s", "mean"), energy=("energy_per_unit_j", "mean"), runs=("run", "size")
+    )
+    points = means.reset_index()
+    return points.assign(batch_size=[show(n) if pd.notna(n) else "" for n in points.batch_size]).to_dict("records")
+
+
+def _parameters(run: dict[Any, Any]) -> str:
+    given = {name: value for name, value in run.items() if name.startswith("param_") and pd.notna(value)}
+    return ", ".join(f"{name.removeprefix('param_')}={show(value)}" for name, value in given.items() if value != "")
+
+
+def _platforms(plan: Plan, runs: pd.DataFrame) -> list[dict[str, Any]]:
+    described = []
+    for name, own in runs.sort_values("start").groupby("platform"):
+        environments = [json.loads(text) for text in own.environment.unique()]
+        # A benchmark that loads no framework records only a part of the same environment.
+        whole = [one for one in environments if not any(one.items() < other.items() for other in environments)]
+        platform = plan.platforms.get(str(name))
+        described.append(
+            {
+                "name": name,
+                "description": platform.description if platform else "",
+                "scopes": dict.fromkeys(scope(*pair) for pair in zip(own.boundary, own.covers, strict=True)),
+                "bases": sorted(own.basis.unique()),
+                "runs": len(own),
+                "environments": [", ".join(f"{key}: {value}" for key, value in one.items()) for one in whole],
+            }
+        )
+    return described
