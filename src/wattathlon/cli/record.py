@@ -1,0 +1,40 @@
+"""`wattathlon record`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from wattathlon.errors import InputError
+from wattathlon.record.command import check_program, describe_exit, record_command
+from wattathlon.record.meters import discover, meters_of
+from wattathlon.study.document import Document
+from wattathlon.study.meters import check_settings, wanted_for
+from wattathlon.study.platforms import load_platform
+from wattathlon.study.spec import MAX_RATE_HZ, Platform
+
+
+def record_and_tell(folder: Path, command: list[str], platform_path: Path | None, rate_hz: float | None) -> int:
+    """Everything goes to standard error, so that standard output is the command's own."""
+    check_program(command[0], "COMMAND")
+    if rate_hz is not None and not 0 < rate_hz <= MAX_RATE_HZ:
+        raise InputError(f"--rate: {rate_hz:g} is out of range. Use more than 0 and at most {MAX_RATE_HZ}.")
+    platform = load_platform(Document(platform_path)) if platform_path else Platform(name="local")
+    if platform.logs:
+        raise InputError(f"{platform_path}: logs: this platform has no live meters. Name another, or none.")
+    wanted = wanted_for(platform, "cpu" if platform.device == "cpu" else None)
+    wanted = replace(wanted, rate_hz=rate_hz or wanted.rate_hz, exclusive=False)
+    found = discover(wanted)
+    check_settings(meters_of(found), platform.meters, platform_path)
+    if not any(meter.counted and meter.basis == "measured" for meter in meters_of(found)):
+        print("No power sensor can be read here, so energy will be modelled from CPU use.", file=sys.stderr)
+    described = platform.model_dump(mode="json", exclude_unset=True)
+    status = record_command(folder, command, str(platform.name), wanted, platform_file=described)
+
+    from wattathlon.cli.energy import energy_of, print_summary
+
+    print_summary(energy_of([folder], None, None, "trapezoid"), sys.stderr)
+    print(
+        f"Recording: {folder}" + (f". The command {describe_exit(status)}." if status else ""),
+        file=sys.stderr,
+    )
+    return int(status != 0)

@@ -1,0 +1,72 @@
+"""`wattathlon run` and `wattathlon status`."""
+
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from wattathlon.cli.snakemake import run_snakemake
+from wattathlon.cli.tables import print_table
+from wattathlon.errors import InputError, WattathlonError
+from wattathlon.launch.lock import locked
+from wattathlon.pipeline.closing import close, describe_progress
+from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, RESULTS, Request, Work
+from wattathlon.study.ledger import Ledger
+from wattathlon.study.progress import STATES, progress_of
+
+SNAKEMAKE_DRY_RUN = {"-n", "--dry-run", "--dryrun"}
+
+
+def request_for(
+    folder: Path,
+    study: Path | None,
+    platforms: list[str] | None,
+    benchmarks: list[str] | None,
+    retry: bool = False,
+) -> Request:
+    """`--study` is looked for from the working folder, then from the study folder."""
+    path = study if study and os.path.exists(study) else folder / (study or DEFAULT_STUDY)
+    return Request(study=path, platforms=platforms or [], benchmarks=benchmarks or [], retry_failed=retry)
+
+
+def print_status(folder: Path, request: Request, as_json: bool) -> None:
+    work = Work.of(request, folder)
+    if as_json:
+        print(json.dumps(asdict(progress_of(work.selected, work.ledger))))
+    else:
+        _print_progress(folder, work)
+
+
+def run_study(folder: Path, request: Request, dry_run: bool, snakemake_arguments: list[str]) -> int:
+    work = Work.of(request, folder)
+    for message in work.check(folder):
+        print(message, file=sys.stderr)
+    if dry_run or SNAKEMAKE_DRY_RUN.intersection(snakemake_arguments):
+        _print_progress(folder, work)
+        print(
+            f"To measure or import: {len({run.id for _, runs in work.pending for run in runs})} run(s).",
+            flush=True,
+        )
+        if snakemake_arguments:
+            run_snakemake(folder, request, [*snakemake_arguments, "--dry-run"])
+        return 0
+    try:
+        (folder / ".snakemake").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Name a study folder that you can write to.") from None
+    waiting = f"Waiting for another `wattathlon run` in {folder}."
+    with locked(folder / ".snakemake" / "wattathlon.lock", exclusive=True, waiting=waiting):
+        try:
+            run_snakemake(folder, request, snakemake_arguments)
+        except WattathlonError:
+            print(describe_progress(progress_of(work.selected, Ledger(folder / RAW)), folder / RESULTS), flush=True)
+            raise
+    return close(work.selected, Ledger(folder / RAW), folder / RESULTS)
+
+
+def _print_progress(folder: Path, work: Work) -> None:
+    progress = progress_of(work.selected, work.ledger)
+    columns = ["platform", "benchmark", *STATES]
+    print_table(columns, [[job[column] for column in columns] for job in progress.jobs], 2, sys.stdout)
+    print(describe_progress(progress, folder / RESULTS))

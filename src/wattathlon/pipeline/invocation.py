@@ -1,0 +1,98 @@
+"""Setting up one invocation, when Snakemake reads the Snakefile."""
+
+import os
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from wattathlon.errors import WattathlonError
+from wattathlon.files import digest, slug
+from wattathlon.pipeline.closing import close
+from wattathlon.pipeline.freshness import drop_stale_indexes
+from wattathlon.pipeline.request import RAW, RESULTS, Request, Work
+from wattathlon.study.ledger import Ledger
+from wattathlon.study.plan import Job, Plan
+
+# Snakemake sets these to a job's threads, which would make a workload's speed depend on --cores.
+THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
+    *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
+)
+
+
+class Invocation(BaseModel):
+    """All that the jobs need, fixed at the start so that editing the study meanwhile changes nothing."""
+
+    request: Request
+    plan: Plan
+    manifests: list[str]
+    pending: list[str]
+    started_ns: int
+    thread_variables: dict[str, str | None]
+
+    @classmethod
+    def start(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Invocation":
+        try:
+            request = Request.of_snakemake(config, config_files)
+            work = Work.of(request, Path())
+            for message in [] if request.error_file else work.check(Path()):
+                print(message, file=sys.stderr)
+        except WattathlonError as error:
+            print(error, file=sys.stderr, flush=True)
+            # Snakemake turns any exception, SystemExit included, into a traceback and status 1.
+            os._exit(error.exit_status)
+        for job, _ in work.pending:
+            manifest_of(job).unlink(missing_ok=True)
+        drop_stale_indexes()
+        return cls(
+            request=request,
+            plan=work.plan,
+            manifests=[manifest_of(job).as_posix() for job in work.selected],
+            pending=[run.id for _, runs in work.pending for run in runs],
+            started_ns=time.time_ns(),
+            thread_variables={name: os.environ.get(name) for name in THREAD_VARIABLES},
+        )
+
+    @classmethod
+    def of_job(cls, config: Mapping[str, Any]) -> "Invocation":
+        return cls.model_validate(config["invocation"])
+
+    def for_jobs(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def job(self, manifest: str) -> Job:
+        return next(job for job in self.plan.jobs if manifest_of(job) == Path(manifest))
+
+    def runs_fingerprint(self, wildcards: Any, output: Sequence[str]) -> str:
+        return digest([run.id for run in self.job(output[0]).runs])
+
+    def meters_fingerprint(self) -> str:
+        """Change when a trace would: with the meters' settings, or the labels of a log."""
+        described = {"meters", "boundary"}
+        platforms = {n: p.model_dump(include=described, exclude_unset=True) for n, p in self.plan.platforms.items()}
+        logs = [job.model_dump(exclude={"logs": {"__all__": {"path"}}}) for job in self.plan.jobs if job.logs]
+        return digest([platforms, logs])
+
+    def labels_fingerprint(self) -> str:
+        jobs = [(job.platform, job.benchmark, [run.id for run in job.runs]) for job in self.plan.jobs]
+        return digest([self.plan.study.title, jobs])
+
+    def wording_fingerprint(self) -> str:
+        return digest([self.plan.study.description, [one.description for one in self.plan.platforms.values()]])
+
+    def finish(self) -> None:
+        """Sum up for plain `snakemake`, and exit with 1 if a run failed."""
+        if self.request.error_file is None:
+            jobs = self.plan.select(self.request.platforms, self.request.benchmarks)
+            status = close(jobs, Ledger(RAW), RESULTS)
+            if status:
+                sys.exit(status)
+
+
+def manifest_of(job: Job) -> Path:
+    rule = "telemetry" if job.logs else "benchmark"
+    return RESULTS / "manifests" / rule / slug(job.platform) / f"{slug(job.benchmark)}.json"

@@ -1,0 +1,81 @@
+"""What one invocation of the workflow is asked to do."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from wattathlon.errors import InputError, suggest
+from wattathlon.launch import local, logs
+from wattathlon.record.format import Run
+from wattathlon.study.ledger import Ledger
+from wattathlon.study.plan import Job, Plan, load_plan
+from wattathlon.study.progress import pending_runs
+
+REQUEST_VARIABLE = "WATTATHLON_REQUEST"
+DEFAULT_STUDY = Path("config/config.yaml")
+RESULTS = Path("results")
+RAW = RESULTS / "raw"
+CONFIG_KEYS = ("study", "platform", "benchmark", "retry_failed")
+
+
+class Request(BaseModel):
+    study: Path
+    platforms: list[str] = []
+    benchmarks: list[str] = []
+    retry_failed: bool = False
+    error_file: Path | None = None
+    """Set by `wattathlon run`, which checks and sums up by itself. A job leaves its error message here."""
+
+    @classmethod
+    def of_snakemake(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Request":
+        if REQUEST_VARIABLE in os.environ:
+            return cls.model_validate_json(os.environ.pop(REQUEST_VARIABLE))
+        for key in [] if config_files else config:
+            if key not in CONFIG_KEYS:
+                raise InputError(f"--config {key}: unknown key. {suggest(key, CONFIG_KEYS)}")
+
+        def names(key: str) -> list[str]:
+            given = config.get(key, [])
+            return [str(name) for name in (given if isinstance(given, list) else [given])]
+
+        return cls(
+            study=config.get("study", config_files[-1] if config_files else DEFAULT_STUDY),
+            platforms=names("platform"),
+            benchmarks=names("benchmark"),
+            retry_failed=str(config.get("retry_failed")).lower() in ("true", "1", "yes"),
+        )
+
+
+@dataclass(frozen=True)
+class Work:
+    """A request, held against the study and what has been recorded."""
+
+    plan: Plan
+    ledger: Ledger
+    selected: list[Job]
+    pending: list[tuple[Job, list[Run]]]
+
+    @classmethod
+    def of(cls, request: Request, folder: Path) -> "Work":
+        if not os.path.exists(request.study):
+            remedy = "Name one with --study, or write the default one with: wattathlon init DIR"
+            raise InputError(f"{request.study}: there is no such study file. {remedy}")
+        ledger = Ledger(folder / RAW)
+        plan = load_plan(request.study, folder, ledger)
+        selected = plan.select(request.platforms, request.benchmarks)
+        pending = [(job, runs) for job in selected if (runs := pending_runs(job, ledger, request.retry_failed))]
+        return cls(plan, ledger, selected, pending)
+
+    def check(self, folder: Path) -> list[str]:
+        """Raise if a pending run cannot be measured or imported. Return what the user should know first."""
+        messages = []
+        for job, runs in self.pending:
+            if job.logs:
+                logs.check(self.plan, job, runs)
+            else:
+                messages += local.check(self.plan, job, runs, folder)
+        return list(dict.fromkeys(messages))

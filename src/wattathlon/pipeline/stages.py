@@ -1,0 +1,58 @@
+"""The jobs that derive results. Each imports its libraries late, since it is a process of its own."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wattathlon.files import read_json
+from wattathlon.pipeline.freshness import raw_signature, write_index
+from wattathlon.pipeline.invocation import Invocation
+from wattathlon.pipeline.request import RAW, RESULTS
+from wattathlon.pipeline.terminal import tracked
+
+if TYPE_CHECKING:
+    from wattathlon.analysis.table import Table
+
+TRACES, TABLES, FIGURES = (RESULTS / name for name in ("traces", "tables", "figures"))
+
+
+def consolidate(invocation: Invocation, index: str) -> None:
+    from wattathlon.dataset.consolidate import consolidate_recording, distinct_recordings
+
+    # Taken first, so that a recording that grows meanwhile is read again next time.
+    signature = raw_signature()
+    folders = tracked("Recordings", distinct_recordings(RAW))
+    written = [consolidate_recording(invocation.plan, folder, TRACES) for folder in folders]
+    write_index(Path(index), TRACES, written, raw=signature)
+
+
+def attribute(invocation: Invocation, traces_index: str, study: str, workers: int) -> None:
+    from wattathlon.attribution.study import write_study
+
+    write_study(invocation.plan, list(map(Path, read_json(Path(traces_index))["files"])), Path(study), workers)
+
+
+def analyse(invocation: Invocation, study: str, index: str) -> None:
+    from wattathlon import analysis
+
+    tables = analysis.analyse(Path(study), TRACES, invocation.plan.study.analysis)
+    described = [table.write(TABLES) for table in tables]
+    write_index(Path(index), TABLES, [TABLES / f"{table.name}.csv" for table in tables], tables=described)
+
+
+def figures(tables_index: str, index: str) -> None:
+    from wattathlon.figures import draw
+
+    tables = [table for table in _read_tables(tables_index) if table.figure]
+    write_index(Path(index), FIGURES, [path for table in tracked("Figures", tables) for path in draw(table, FIGURES)])
+
+
+def report(invocation: Invocation, tables_index: str, page: str) -> None:
+    from wattathlon.report import write_report
+
+    write_report(invocation.plan, _read_tables(tables_index), FIGURES, Path(page))
+
+
+def _read_tables(index: str) -> list["Table"]:
+    from wattathlon.analysis.table import Table
+
+    return [Table.read(TABLES, **described) for described in read_json(Path(index))["tables"]]

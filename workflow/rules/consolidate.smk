@@ -1,0 +1,15 @@
+rule consolidate:
+    """Turn every recording in results/raw into a NetCDF trace."""
+    input:
+        invocation.manifests,
+    output:
+        index="results/index/traces.json",
+    log:
+        "results/logs/consolidate.log",
+    params:
+        meters=invocation.meters_fingerprint(),
+        code=code_fingerprint("record", "readers", "study", "dataset"),
+    conda:
+        "../envs/wattathlon.yaml"
+    script:
+        "../scripts/consolidate.py"
