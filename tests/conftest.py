@@ -1,0 +1,55 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+from helpers import ROOT
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A skip is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WATTATHLON_HOST_LOCK", str(tmp_path_factory.mktemp("lock") / "host.lock"))
+        for name in ("CUDA_VISIBLE_DEVICES", "WATTATHLON_RECORDING", "WATTATHLON_DEVICES", "RANK"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public telemetry is not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def nvml(tmp_path_factory):
+    """The environment in which the real pynvml loads the stand-in library."""
+    if not shutil.which("cc") or os.uname().sysname != "Linux":
+        pytest.skip("the stand-in NVML library needs Linux and a C compiler")
+    folder = tmp_path_factory.mktemp("nvml")
+    source = ROOT / "tests" / "stand_ins" / "nvml.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", source, "-lm"], check=True)
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.fixture(scope="session")
+def python38():
+    python = os.environ.get("WATTATHLON_TEST_PYTHON38")
+    if not python:
+        pytest.skip("WATTATHLON_TEST_PYTHON38 does not name a Python 3.8")
+    return python
