@@ -27,8 +27,9 @@ def tables(benchmark: Benchmark) -> list[Table]:
         title = f"Throughput and energy per {units} against batch size"
         caption = f"Lines join the means of the repeats, which are the small points. {caption}"
         return [Table(benchmark.table_name("batch"), frame, title, caption, "batch", benchmark.name)]
-    title = f"Energy per {units} and throughput"
-    caption = f"Bars are means, and repeats are points on them. {caption}"
+    title = f"Energy per {units}, and throughput"
+    if repeats.max() > 1:
+        caption = f"Bars are means, and repeats are points on them. {caption}"
     return [Table(benchmark.table_name("comparison"), frame, title, caption, "comparison", benchmark.name)]
 
 

@@ -57,7 +57,7 @@ class Results:
             columns={"energy": "energy_j", "energy_uncertainty": "uncertainty_j"}
         )
         known = phases[phases.basis != MISSING].groupby("run").basis.agg(weakest)
-        runs = runs.assign(run_basis=runs.run.map(known).fillna(MISSING))
+        runs = runs.assign(run_basis=[known.get(run, MISSING) for run in runs.run])
         runs["scope"] = [scope(*pair) for pair in zip(runs.boundary, runs.covers, strict=True)]
         return cls(dataset, runs, phases, energy, settings)
 

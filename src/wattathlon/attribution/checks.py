@@ -10,6 +10,8 @@ FULL_COVERAGE = 0.999
 LEAST_REFRESHES = 10
 DISAGREEMENT = 0.1
 NEGATIVE_SHARE = 0.01
+# Nobody quotes these, so their being short is no news.
+UNQUOTED = (OTHER, "load", "warmup")
 
 
 def doubts(account: Account, meters: list[Meter]) -> list[str]:
@@ -36,10 +38,10 @@ def _phases(account: Account) -> Iterator[str]:
         if cell.work and cell.duration_ns < cell.spanned_ns / 2:
             yield f"{cell.name} is mostly spent in nested phases, which its joules per unit of work leave out"
         each_s = cell.spanned_ns / max(cell.instances, 1) / 1e9
-        if cell.name != OTHER and slowest and each_s < LEAST_REFRESHES * (slowest.refresh_s or 0):
+        if cell.name not in UNQUOTED and slowest and each_s < LEAST_REFRESHES * (slowest.refresh_s or 0):
             yield (
-                f"{cell.name} lasts {each_s:.2g} s, under {LEAST_REFRESHES} of {slowest.name}'s "
-                f"{slowest.refresh_s:g} s refreshes, so its energy blurs with its neighbours'"
+                f"{cell.name} lasts under {LEAST_REFRESHES} of {slowest.name}'s {slowest.refresh_s:g} s refreshes, "
+                "so its energy blurs with its neighbours'. Mark a longer phase, such as a loop of these"
             )
 
 

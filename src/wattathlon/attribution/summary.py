@@ -1,13 +1,12 @@
 """Energy from logs or recordings with no study: what `wattathlon energy` prints."""
 
 import math
-from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from wattathlon.attribution.account import Account, settle
 from wattathlon.attribution.checks import doubts
+from wattathlon.attribution.joining import Json, add_up, refuse_overlap, with_phases
 from wattathlon.attribution.kernel import curve_of, mlperf_mean, trapezoid
 from wattathlon.attribution.sheet import Sheet
 from wattathlon.attribution.track import OTHER, lay_track
@@ -16,12 +15,11 @@ from wattathlon.dataset.consolidate import stored_platform
 from wattathlon.dataset.trace import Trace, make_trace
 from wattathlon.errors import InputError
 from wattathlon.readers import mlperf_inference, read_path, recording_folder
-from wattathlon.readers.recording import Recording, show_time
+from wattathlon.readers.recording import Recording
 from wattathlon.record.format import read_header
 from wattathlon.study.spec import Platform
 
 METHODS = {"trapezoid": trapezoid, "mlperf": mlperf_mean}
-Json = dict[str, Any]
 
 
 def summarise(paths: list[Path], phases: Path | None, zone: str | None, method: str) -> Json:
@@ -32,11 +30,11 @@ def summarise(paths: list[Path], phases: Path | None, zone: str | None, method: 
         raise InputError(f"{phases}: it holds no phases. Name a recording, or an mlperf_log_detail.txt.")
     marks |= {path: recording for path, recording in recordings.items() if not recording.meters}
     if metered and marks:
-        metered = {path: _with_phases(path, recording, marks) for path, recording in metered.items()}
+        metered = {path: with_phases(path, recording, marks) for path, recording in metered.items()}
     parts = metered or marks
-    _refuse_overlap(parts)
+    refuse_overlap(parts)
     summaries = {path: summarise_trace(_trace(path, part, method), method) for path, part in parts.items()}
-    summary = next(iter(summaries.values())) if len(summaries) == 1 else _add_up(summaries)
+    summary = next(iter(summaries.values())) if len(summaries) == 1 else add_up(summaries)
     return {key: _without_nan(value) for key, value in summary.items()}
 
 
@@ -84,6 +82,7 @@ def summarise_trace(trace: Trace, method: str = "trapezoid") -> Json:
         "phases": [row for row in rows if row["name"] != OTHER],
         "warnings": warnings,
         "basis": weakest(root["basis"] for root in roots) if roots else "missing",
+        "coverage": min((root["coverage"] for root in roots), default=0.0),
         "boundary": (recording.boundary or account.tree.boundary()) if roots else None,
         "covers": account.tree.covers(),
         "duration_s": account.duration_s.sum(),
@@ -120,86 +119,6 @@ def _trace(path: Path, recording: Recording, method: str) -> Trace:
         raise InputError(f"{path}: --method mlperf needs the run's window. Add --phases mlperf_log_detail.txt.")
     folder = recording_folder(path)
     return make_trace(recording, stored_platform(read_header(folder)) if folder else Platform())
-
-
-def _with_phases(path: Path, recording: Recording, marks: dict[Path, Recording]) -> Recording:
-    during = {
-        source: marked
-        for source, marked in marks.items()
-        if marked.start_ns < recording.end_ns and marked.end_ns > recording.start_ns
-    }
-    for source, marked in marks.items():
-        if marked.zone_known != recording.zone_known:
-            raise InputError(f"{source if recording.zone_known else path}: its times have no zone. Add --timezone.")
-        if not during:
-            raise InputError(
-                f"{source}: its phases, {_span(marked)}, miss the samples of {path}, {_span(recording)}. "
-                "Use files of the same run, and check --timezone."
-            )
-    _refuse_overlap(during)
-    return replace(
-        recording,
-        intervals=[interval for marked in during.values() for interval in marked.intervals],
-        warnings=[*recording.warnings, *(text for marked in during.values() for text in marked.warnings)],
-        start_ns=min(part.start_ns for part in [recording, *during.values()]),
-        end_ns=max(part.end_ns for part in [recording, *during.values()]),
-    )
-
-
-def _span(recording: Recording) -> str:
-    return f"{show_time(recording.start_ns)} to {show_time(recording.end_ns)}"
-
-
-def _refuse_overlap(parts: dict[Path, Recording]) -> None:
-    for (path, part), (later_path, later) in pairwise(sorted(parts.items(), key=lambda item: item[1].start_ns)):
-        if later.start_ns < part.end_ns:
-            raise InputError(
-                f"{later_path}: it overlaps {path} in time, so their sum might count the same joules twice. "
-                "Give them one at a time."
-            )
-
-
-def _add_up(summaries: dict[Path, Json]) -> Json:
-    """Sum summaries of different times, with the phases of one name together."""
-    (first_path, first), *rest = summaries.items()
-    for path, summary in rest:
-        if (summary["boundary"], summary["covers"]) != (first["boundary"], first["covers"]):
-            raise InputError(f"{path}: its total has another boundary than {first_path}'s. Give them one at a time.")
-    every = list(summaries.values())
-    phases: dict[str, list[Json]] = {}
-    for summary in every:
-        for row in filter(None, [*summary["phases"], summary["other"]]):
-            phases.setdefault(row["name"], []).append(row)
-    merged = {name: _add_phases(rows) for name, rows in phases.items()}
-    return {
-        **first,
-        "format": " + ".join(dict.fromkeys(summary["format"] for summary in every)),
-        **{key: sum(summary[key] for summary in every) for key in ("energy_j", "duration_s")},
-        "meters": [{**m, "name": f"{path}: {m['name']}"} for path, s in summaries.items() for m in s["meters"]],
-        "other": merged.pop(OTHER, None),
-        "phases": list(merged.values()),
-        "warnings": [f"{path}: {text}" for path, summary in summaries.items() for text in summary["warnings"]],
-        "basis": weakest(summary["basis"] for summary in every),
-        "overlays": [row for summary in every for row in summary["overlays"]],
-    }
-
-
-def _add_phases(rows: list[Json]) -> Json:
-    def by_key(field: str, lacking: float) -> dict[str, float]:
-        return {key: sum(row[field].get(key, lacking) for row in rows) for one in rows for key in one[field]}
-
-    sums = {key: sum(row[key] for row in rows) for key in ("duration_s", "energy_j", "instances")}
-    covered_s = sum(row["coverage"] * row["duration_s"] for row in rows)
-    return {
-        **rows[0],
-        **sums,
-        "mean_w": sums["energy_j"] / covered_s if covered_s else math.nan,
-        "basis": weakest(row["basis"] for row in rows),
-        "coverage": covered_s / sums["duration_s"] if covered_s else 0.0,
-        "complete": all(row["complete"] for row in rows),
-        "work": by_key("work", math.nan),
-        "subsystems": by_key("subsystems", 0.0),
-    }
 
 
 def _without_nan(value: Any) -> Any:

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import TextIO
 
-from wattathlon.attribution.summary import Json, summarise
+from wattathlon.attribution.checks import FULL_COVERAGE
+from wattathlon.attribution.joining import Json
+from wattathlon.attribution.summary import summarise
 from wattathlon.attribution.tree import scope
 from wattathlon.cli.tables import print_table
 from wattathlon.errors import InputError
@@ -46,6 +48,8 @@ def print_summary(summary: Json, file: TextIO) -> None:
     else:
         covered = scope(summary["boundary"], summary["covers"])
         total = f"{_number(summary['energy_j'])} J in {_number(summary['duration_s'])} s"
+        if summary["coverage"] < FULL_COVERAGE:
+            total = f"incomplete, since a meter covers only {summary['coverage']:.1%} of the time: {total}"
         print(f"Total: {total}, {summary['basis']}. Boundary: {covered}.", file=file)
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=file)

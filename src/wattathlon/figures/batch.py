@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wattathlon.attribution.tree import MEASURED, MISSING
-from wattathlon.figures.theme import MARKERS, label, line_style, new_figure, number
+from wattathlon.figures.theme import MARKERS, joules, label, line_style, new_figure, number, panel_title
 from wattathlon.record.format import COMPLETE
 
 LINEAR_SPAN = 30
@@ -30,12 +30,12 @@ def plot_batch(table: pd.DataFrame) -> Figure:
     sizes = sorted(table.batch_size.unique())
     for (speed_ax, *energy_axes), ((phase, unit), runs) in zip(axes, rows, strict=True):
         _sweep(speed_ax, runs, "throughput_per_s", MEASURED, styles, sizes)
-        speed_ax.set(title=f"{phase}\ntime, measured", ylabel=f"Throughput ({unit}s/s){_scale_note(speed_ax)}")
+        speed_ax.set(title=panel_title(phase, MEASURED), ylabel=f"Throughput ({unit}s/s){_scale_note(speed_ax)}")
         for ax, (scope, basis) in zip(energy_axes, kinds, strict=True):
             own = (runs.scope == scope) & (runs.basis == basis)
             lacking = (runs.basis == MISSING) & (runs.series.isin(runs.series[own]) | (not own.any()))
             _sweep(ax, runs[own | lacking], "energy_per_unit_j", basis, styles, sizes)
-            ax.set(title=f"{phase}\n{scope}, {basis}", ylabel=f"Energy per {unit} (J){_scale_note(ax)}")
+            ax.set(title=panel_title(phase, basis, scope), ylabel=f"Energy per {unit} (J){_scale_note(ax)}")
     handles = [Line2D([], [], markersize=4, linewidth=1, **styles[name]) for name in names]
     figure.legend(handles, names, loc="outside lower center", ncols=3 if max(map(len, names)) < 30 else 2)
     return figure
@@ -72,7 +72,7 @@ def _sweep(ax: Axes, runs: pd.DataFrame, column: str, basis: str, styles: Styles
     else:
         ax.set_ylim(0, 1.1 * values.max() if values.any() else 1)
     ax.minorticks_off()
-    ax.yaxis.set_major_formatter(number)
+    ax.yaxis.set_major_formatter(joules if column.endswith("_j") else number)
     ax.set(xlabel="Batch size (log scale)", xlim=(sizes[0] / 1.25, sizes[-1] * 1.25))
 
 

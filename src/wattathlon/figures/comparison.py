@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattathlon.attribution.tree import MEASURED
-from wattathlon.figures.theme import HATCHES, INK, label, new_figure, number
+from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, number, panel_title
 from wattathlon.record.format import COMPLETE
 
 ENERGY_COLOUR = "#4C72B0"
@@ -25,12 +25,13 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
         order = list(runs.groupby("row").energy_per_unit_j.mean().sort_values(kind="stable").index)
         _bars(energy_ax, runs, "energy_per_unit_j", order, ENERGY_COLOUR, str(basis))
         _bars(speed_ax, runs, "throughput_per_s", order, SPEED_COLOUR, MEASURED)
-        energy_ax.set(title=f"{phase}\n{scope}, {basis}", xlabel=f"Energy per {unit} (J)", ylabel=None)
-        speed_ax.set(title=f"{phase}\ntime, measured", xlabel=f"Throughput ({unit}s/s)", ylabel=None)
+        energy_ax.set(title=panel_title(phase, basis, scope), xlabel=f"Energy per {unit} (J)", ylabel=None)
+        speed_ax.set(title=panel_title(phase, MEASURED), xlabel=f"Throughput ({unit}s/s)", ylabel=None)
     return figure
 
 
 def _bars(ax: Axes, runs: pd.DataFrame, column: str, order: list[str], colour: str, basis: str) -> None:
+    written = joules if column.endswith("_j") else number
     known = runs.dropna(subset=column)
     if not known.empty:
         style = {
@@ -46,9 +47,9 @@ def _bars(ax: Axes, runs: pd.DataFrame, column: str, order: list[str], colour: s
         if len(values) > 1:
             ax.plot(values, [position] * len(values), ".", color=INK, markersize=3)
         lacking = "no data" if status == COMPLETE else status.replace("_", " ")
-        text, end = (lacking, 0) if values.empty else (number(values.mean()), values.max())
+        text, end = (lacking, 0) if values.empty else (written(values.mean()), values.max())
         ax.annotate(text, (end, position), (4, 0), textcoords="offset points", va="center", fontsize=7)
     ax.set_yticks(range(len(order)), order)
     ax.set(xlim=(0, 1.25 * known[column].max() if known[column].any() else 1), ylim=(len(order) - 0.5, -0.5))
     ax.locator_params(axis="x", nbins=5)
-    ax.xaxis.set_major_formatter(number)
+    ax.xaxis.set_major_formatter(written)

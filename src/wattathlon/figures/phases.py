@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from wattathlon.attribution.study import PHASE_ORDER, SUBSYSTEM_ORDER, in_order
-from wattathlon.figures.theme import HATCHES, INK, label, new_figure, number, phase_colours, subsystem_colour
+from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, phase_colours, subsystem_colour
 
 
 def plot_energy_by_phase(table: pd.DataFrame) -> Figure:
@@ -32,8 +32,8 @@ def _stacked(table: pd.DataFrame, colours: dict[str, Any], quantity: str) -> Fig
         for position, (_, parts) in enumerate(rows):
             _stack(ax, position, parts, colours)
         ax.set_yticks(range(len(rows)), [label(str(system), str(row)) for (system, row), _ in rows])
-        ax.set(title=f"Boundary: {scope}; {basis}", xlabel=quantity, ylim=(len(rows) - 0.5, -0.5))
-        ax.xaxis.set_major_formatter(number)
+        ax.set(title=f"{basis}; boundary: {scope}", xlabel=quantity, ylim=(len(rows) - 0.5, -0.5))
+        ax.xaxis.set_major_formatter(joules)
         extent_j = panel.assign(j=panel.energy_j.abs()).groupby(["system", "row"]).j.sum().max()
         lowest_j = panel.assign(j=panel.energy_j.clip(upper=0)).groupby(["system", "row"]).j.sum().min()
         ax.set_xlim(1.05 * lowest_j, 1.15 * extent_j or 1)
@@ -55,7 +55,7 @@ def _stack(ax: Axes, position: int, parts: pd.DataFrame, colours: dict[str, Any]
             ends_j[energy_j >= 0] += energy_j
     lacking = parts.part[parts.energy_j.isna()]
     if lacking.empty:
-        text = f"{number(parts.energy_j.sum())} J".replace("k J", " kJ").replace("M J", " MJ").replace("G J", " GJ")
+        text = joules(parts.energy_j.sum())
     else:
         text = "no data" if len(lacking) == len(parts) else f"no data for {', '.join(lacking)}"
     ax.annotate(text, (ends_j[True], position), (3, 0), textcoords="offset points", va="center", fontsize=7)

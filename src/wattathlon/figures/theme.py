@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from wattathlon.attribution.tree import MEASURED
 from wattathlon.files import replacing
@@ -96,13 +97,20 @@ def line_style(basis: str) -> Any:
     return "-" if basis == MEASURED else (0, (4, 1.5))
 
 
-def number(value: float, _position: object = None) -> str:
-    """Write three significant digits, with k, M or G for large values."""
+def number(value: float, _position: object = None, *, unit: str = "") -> str:
+    """Write three significant digits, with an SI prefix where one helps."""
     rounded = float(f"{value:.3g}")
-    for limit, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if abs(rounded) >= limit:
-            return f"{rounded / limit:.3g}{prefix}"
-    return f"{rounded:.3g}"
+    if not unit and abs(rounded) < 1:
+        return f"{rounded:g}"
+    return EngFormatter(unit, sep=" " if unit else "", usetex=False, useMathText=False).format_data(rounded)
+
+
+def joules(value: float, _position: object = None) -> str:
+    return number(value, unit="J")
+
+
+def panel_title(phase: object, basis: object, scope: object = None) -> str:
+    return shorten(f"{phase}, {basis}" + (f"; boundary: {scope}" if scope else ""), 50)
 
 
 def shorten(text: str, width: int = 42) -> str:

@@ -108,6 +108,6 @@ class Request:
             self.tokens.append(self._next_token(self.tokens[-1]))
 
     def _next_token(self, tokens: Any) -> Any:
-        output = self._model(input_ids=tokens, past_key_values=self._cache, use_cache=True, logits_to_keep=1)
-        self._cache, self.logits = output.past_key_values, output.logits
+        output = self._model(input_ids=tokens, cache=self._cache, use_cache=True, logits_to_keep=1)
+        self._cache, self.logits = output.cache, output.logits
         return self.logits.argmax(dim=-1)

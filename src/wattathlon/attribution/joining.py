@@ -1,0 +1,95 @@
+"""Joining the several inputs of one `wattathlon energy`."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from wattathlon.attribution.track import OTHER
+from wattathlon.attribution.tree import weakest
+from wattathlon.errors import InputError
+from wattathlon.readers.recording import Recording, show_time
+
+Json = dict[str, Any]
+
+
+def with_phases(path: Path, recording: Recording, marks: dict[Path, Recording]) -> Recording:
+    during = {
+        source: marked
+        for source, marked in marks.items()
+        if marked.start_ns < recording.end_ns and marked.end_ns > recording.start_ns
+    }
+    for source, marked in marks.items():
+        if marked.zone_known != recording.zone_known:
+            raise InputError(f"{source if recording.zone_known else path}: its times have no zone. Add --timezone.")
+        if not during:
+            raise InputError(
+                f"{source}: its phases, {_span(marked)}, miss the samples of {path}, {_span(recording)}. "
+                "Use files of the same run, and check --timezone."
+            )
+    refuse_overlap(during)
+    return replace(
+        recording,
+        intervals=[interval for marked in during.values() for interval in marked.intervals],
+        warnings=[*recording.warnings, *(text for marked in during.values() for text in marked.warnings)],
+        start_ns=min(part.start_ns for part in [recording, *during.values()]),
+        end_ns=max(part.end_ns for part in [recording, *during.values()]),
+    )
+
+
+def _span(recording: Recording) -> str:
+    return f"{show_time(recording.start_ns)} to {show_time(recording.end_ns)}"
+
+
+def refuse_overlap(parts: dict[Path, Recording]) -> None:
+    for (path, part), (later_path, later) in pairwise(sorted(parts.items(), key=lambda item: item[1].start_ns)):
+        if later.start_ns < part.end_ns:
+            raise InputError(
+                f"{later_path}: it overlaps {path} in time, so their sum might count the same joules twice. "
+                "Give them one at a time."
+            )
+
+
+def add_up(summaries: dict[Path, Json]) -> Json:
+    """Sum summaries of different times, with the phases of one name together."""
+    (first_path, first), *rest = summaries.items()
+    for path, summary in rest:
+        if (summary["boundary"], summary["covers"]) != (first["boundary"], first["covers"]):
+            raise InputError(f"{path}: its total has another boundary than {first_path}'s. Give them one at a time.")
+    every = list(summaries.values())
+    phases: dict[str, list[Json]] = {}
+    for summary in every:
+        for row in filter(None, [*summary["phases"], summary["other"]]):
+            phases.setdefault(row["name"], []).append(row)
+    merged = {name: _add_phases(rows) for name, rows in phases.items()}
+    return {
+        **first,
+        "format": " + ".join(dict.fromkeys(summary["format"] for summary in every)),
+        **{key: sum(summary[key] for summary in every) for key in ("energy_j", "duration_s")},
+        "meters": [{**m, "name": f"{path}: {m['name']}"} for path, s in summaries.items() for m in s["meters"]],
+        "other": merged.pop(OTHER, None),
+        "phases": list(merged.values()),
+        "warnings": [f"{path}: {text}" for path, summary in summaries.items() for text in summary["warnings"]],
+        "basis": weakest(summary["basis"] for summary in every),
+        "coverage": min(summary["coverage"] for summary in every),
+        "overlays": [row for summary in every for row in summary["overlays"]],
+    }
+
+
+def _add_phases(rows: list[Json]) -> Json:
+    def by_key(field: str, lacking: float) -> dict[str, float]:
+        return {key: sum(row[field].get(key, lacking) for row in rows) for one in rows for key in one[field]}
+
+    sums = {key: sum(row[key] for row in rows) for key in ("duration_s", "energy_j", "instances")}
+    covered_s = sum(row["coverage"] * row["duration_s"] for row in rows)
+    return {
+        **rows[0],
+        **sums,
+        "mean_w": sums["energy_j"] / covered_s if covered_s else math.nan,
+        "basis": weakest(row["basis"] for row in rows),
+        "coverage": covered_s / sums["duration_s"] if covered_s else 0.0,
+        "complete": all(row["complete"] for row in rows),
+        "work": by_key("work", math.nan),
+        "subsystems": by_key("subsystems", 0.0),
+    }
