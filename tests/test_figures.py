@@ -80,8 +80,8 @@ def test_joules_per_token_are_missing_where_coverage_is_low_or_memory_ran_out(ta
 
 def test_unlike_boundaries_and_bases_never_share_an_axis(tables):
     panels = {" ".join(ax.get_title("left").split()): ax for ax in plotted(tables["batch.chat"]).axes}
-    rack, card = (panels[f"decode, measured; boundary: {scope}"] for scope in ("node", "accelerator"))
-    laptop = panels["decode, modelled; boundary: node (cpu only)"]
+    rack, card = (panels[f"decode, measured boundary: {scope}"] for scope in ("node", "accelerator"))
+    laptop = panels["decode, modelled boundary: node (cpu only)"]
     assert rack.lines[0].get_ydata() == approx([75, 37.5, math.nan], nan_ok=True)
     assert (texts(rack), texts(card)) == (["out of memory"], ["no data"])
     assert (rack.lines[0].get_linestyle(), len(rack.lines)) == ("-", 1)

@@ -17,7 +17,7 @@ Styles = dict[str, dict[str, Any]]
 
 
 def plot_batch(table: pd.DataFrame) -> Figure:
-    """Draw a row for each phase: throughput, then energy in a panel for each boundary and basis."""
+    """Draw each phase's throughput, then its energy in a panel for each boundary and basis."""
     table = table.assign(series=[label(*pair) for pair in zip(table.system, table.setting, strict=True)])
     names = list(table.series.unique())
     palette = sns.color_palette("colorblind")
@@ -25,10 +25,13 @@ def plot_batch(table: pd.DataFrame) -> Figure:
     rows = list(table.groupby(["phase", "unit"], sort=False))
     known = table[table.basis != MISSING]
     kinds = list(dict.fromkeys(zip(known.scope, known.basis, strict=True))) or [(table.scope.iloc[0], "no data")]
-    figure = new_figure(0.6 + 2.1 * len(rows) + 0.16 * (len(names) // 3))
-    axes = figure.subplots(len(rows), 1 + len(kinds), squeeze=False)
+    lines = (2 + len(kinds)) // 2
+    figure = new_figure(0.6 + 2.0 * lines * len(rows) + 0.16 * (len(names) // 2))
+    axes = figure.subplots(lines * len(rows), 2, squeeze=False).reshape(len(rows), -1)
+    for spare in axes[:, 1 + len(kinds) :].flat:
+        spare.remove()
     sizes = sorted(table.batch_size.unique())
-    for (speed_ax, *energy_axes), ((phase, unit), runs) in zip(axes, rows, strict=True):
+    for (speed_ax, *energy_axes), ((phase, unit), runs) in zip(axes[:, : 1 + len(kinds)], rows, strict=True):
         _sweep(speed_ax, runs, "throughput_per_s", MEASURED, styles, sizes)
         speed_ax.set(title=panel_title(phase, MEASURED), ylabel=f"Throughput ({unit}s/s){_scale_note(speed_ax)}")
         for ax, (scope, basis) in zip(energy_axes, kinds, strict=True):

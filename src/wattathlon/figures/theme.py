@@ -110,7 +110,7 @@ def joules(value: float, _position: object = None) -> str:
 
 
 def panel_title(phase: object, basis: object, scope: object = None) -> str:
-    return shorten(f"{phase}, {basis}" + (f"; boundary: {scope}" if scope else ""), 50)
+    return shorten(f"{phase}, {basis}", 36) + (f"\n{shorten(f'boundary: {scope}', 36)}" if scope else "")
 
 
 def shorten(text: str, width: int = 42) -> str:
