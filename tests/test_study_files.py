@@ -203,3 +203,9 @@ def test_init_writes_a_study_that_plans_and_overwrites_nothing(tmp_path):
 def test_the_schema_files_match_the_models():
     for name, schema in schemas().items():
         assert json.loads((ROOT / "workflow" / "schemas" / name).read_text()) == schema, "run: make schemas"
+
+
+def test_a_name_that_the_locale_lacks_is_printed_as_an_escape(tmp_path):
+    study = write_study(tmp_path, STUDY)
+    study.write_bytes(STUDY.replace("chat", "zoë").encode())
+    assert "zo\\xeb" in cli("status", "-d", tmp_path, env={"PYTHONIOENCODING": "ascii"}).stdout

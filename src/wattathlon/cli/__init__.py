@@ -10,6 +10,7 @@ import typer
 
 import wattathlon
 from wattathlon.errors import WattathlonError
+from wattathlon.files import tolerate_any_locale
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -114,6 +115,7 @@ def energy(
 
 
 def main() -> None:
+    tolerate_any_locale()
     try:
         app(prog_name="wattathlon")
     except (WattathlonError, OSError) as error:

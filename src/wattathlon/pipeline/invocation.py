@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from wattathlon.errors import WattathlonError
-from wattathlon.files import digest, slug
+from wattathlon.files import digest, slug, tolerate_any_locale
 from wattathlon.pipeline.closing import close
 from wattathlon.pipeline.freshness import drop_stale_indexes
 from wattathlon.pipeline.request import RAW, RESULTS, Request, Work
@@ -36,6 +36,7 @@ class Invocation(BaseModel):
 
     @classmethod
     def start(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Invocation":
+        tolerate_any_locale()
         try:
             request = Request.of_snakemake(config, config_files)
             work = Work.of(request, Path())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError, WattathlonError
-from wattathlon.files import write_json
+from wattathlon.files import tolerate_any_locale, write_json
 from wattathlon.launch.lock import host_lock
 from wattathlon.pipeline.invocation import Invocation
 
@@ -17,6 +17,7 @@ from wattathlon.pipeline.invocation import Invocation
 @contextmanager
 def job(config: Mapping[str, Any], log: str, doing: str = "", *, measuring: bool = False) -> Iterator[Invocation]:
     """Keep analysis off a host that is being measured, and tell an error as a message and in the log."""
+    tolerate_any_locale()
     invocation = Invocation.of_job(config)
     error_file = invocation.request.error_file
     started_s = time.monotonic()
@@ -26,7 +27,7 @@ def job(config: Mapping[str, Any], log: str, doing: str = "", *, measuring: bool
                 print(doing, flush=True)
             yield invocation
     except BaseException as error:
-        Path(log).write_text(traceback.format_exc())
+        Path(log).write_text(traceback.format_exc(), encoding="utf-8", errors="backslashreplace")
         if not isinstance(error, WattathlonError | OSError):
             raise
         if error_file:

@@ -95,7 +95,7 @@ def _read_power(path: Path, zone: str | None, warnings: list[str]) -> Samples:
         if reading:
             stamps.append(_stamp(reading["stamp"], f"{path}: line {number}"))
             watts.append(_watts(reading["watts"], f"{path}: line {number}"))
-        elif re.match(r'\s*"?Time\W+\d', line, re.IGNORECASE) and number < len(lines):
+        elif re.search(r'^\s*"?Time\W+\d|Watts\W+\d', line, re.IGNORECASE) and number < len(lines):
             raise InputError(
                 f"{path}: line {number}: {line[:60]!r} is not of the form "
                 "'Time,02-28-2023 11:37:57.523,Watts,182.3,Volts,...'. Correct or delete the line."

@@ -33,9 +33,7 @@ class Document:
             self.content: dict[str, Any] = self._plain(self._tree, ())
         except MarkedYAMLError as error:
             line = error.problem_mark.line if error.problem_mark else 0
-            tabbed = re.search(r"^ *\t", text, re.MULTILINE)
-            remedy = "Indent with spaces, not tabs." if tabbed else "Check indentation, quotes and repeated keys."
-            raise InputError(f"{path}:{line + 1}: not valid YAML: {error.problem}. {remedy}") from None
+            raise InputError(f"{path}:{line + 1}: not valid YAML: {error.problem}. {_syntax_remedy(text)}") from None
         except (YAMLError, ValueError, RecursionError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: not valid YAML: {cause}. Save it as plain UTF-8 text.") from None
@@ -89,6 +87,14 @@ class Document:
         if node is None or isinstance(node, date):
             return node and str(node)
         raise self.error(key, "YAML tags are not supported. Write a plain value.")
+
+
+def _syntax_remedy(text: str) -> str:
+    if re.search(r"^ *\t", text, re.MULTILINE):
+        return "Indent with spaces, not tabs."
+    if "\N{NO-BREAK SPACE}" in text:
+        return "It holds no-break spaces, as text copied from a page does. Replace them with plain ones."
+    return "Check indentation, quotes and repeated keys."
 
 
 def explain(problem: ErrorDetails, model: type[BaseModel] | None = None) -> str:
