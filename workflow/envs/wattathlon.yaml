@@ -2,7 +2,6 @@
 # Otherwise jobs run in the environment that started Snakemake.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
