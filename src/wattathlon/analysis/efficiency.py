@@ -37,7 +37,10 @@ def _with_batch(frame: pd.DataFrame) -> pd.DataFrame:
     """Add `batch_size` as a number. One that is a user's text joins the setting."""
     given = frame[BATCH] if BATCH in frame else pd.Series("", index=frame.index)
     size = pd.to_numeric(given, errors="coerce")
-    texts = [show(text) if pd.notna(text) and pd.isna(n) else "" for text, n in zip(given, size, strict=True)]
+    texts = [
+        f"batch {show(text)}" if pd.notna(text) and text != "" and pd.isna(n) else ""
+        for text, n in zip(given, size, strict=True)
+    ]
     setting = [", ".join(filter(None, pair)) for pair in zip(frame.setting, texts, strict=True)]
     return frame.assign(batch_size=size, setting=setting)
 

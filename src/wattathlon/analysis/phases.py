@@ -13,7 +13,7 @@ APART = ["scope", "run_basis", "system"]
 
 
 def tables(benchmark: Benchmark) -> list[Table]:
-    return [table for table in (_as_recorded(benchmark), _per_iteration(benchmark)) if table is not None]
+    return [table for table in (_as_recorded(benchmark), _per_point(benchmark)) if table is not None]
 
 
 def _as_recorded(benchmark: Benchmark) -> Table | None:
@@ -30,6 +30,8 @@ def _as_recorded(benchmark: Benchmark) -> Table | None:
     energy = benchmark.energy[benchmark.energy.run.isin(phases.run)].groupby([*keys, "subsystem"])
     parts = pd.DataFrame({"energy_j": energy.energy_j.sum(skipna=False), "basis": energy.basis.agg(weakest)})
     frame = time.reset_index().merge(parts.reset_index(), on=keys, how="left")
+    runs = phases[phases.status == COMPLETE].groupby(APART).run.nunique()
+    frame = frame.merge(runs.rename("runs").reset_index(), on=APART)
     frame["energy_j"] = frame.energy_j.mask(frame.coverage < benchmark.settings.min_coverage)
     frame["basis"] = frame.basis.where(frame.energy_j.notna(), MISSING)
     frame["subsystem"] = frame.subsystem.fillna("")
@@ -37,30 +39,41 @@ def _as_recorded(benchmark: Benchmark) -> Table | None:
     frame = frame.assign(order=frame.phase.map(order.index)).sort_values([*APART, "order", "subsystem"])
     looped = " Looped phases last as long as the meters need, so their sizes are not shares of a request."
     caption = (
-        f"All joules of {phases[phases.status == COMPLETE].run.nunique()} complete run(s) and their setup."
+        "Sums over each platform's complete runs and all its setup, so not a comparison of platforms."
         f"{looped if phases.iterations.notna().any() else ''} {provenance(frame)}"
     )
     name, title = benchmark.table_name("energy_by_phase"), "Energy by phase and subsystem"
     return Table(name, frame.drop(columns="order"), title, caption, "energy_by_phase", benchmark.name)
 
 
-def _per_iteration(benchmark: Benchmark) -> Table | None:
-    phases = benchmark.phases
-    looped = phases[(phases.status == COMPLETE) & (phases.iterations > 0) & (phases.phase != "warmup")]
-    if looped.phase.nunique() < 2:
+def _per_point(benchmark: Benchmark) -> Table | None:
+    """Split one iteration among its looped phases or, for a user's command, one run among all of its own."""
+    phases = benchmark.phases[benchmark.phases.status == COMPLETE]
+    looped = phases[(phases.iterations > 0) & (phases.phase != "warmup")]
+    if (phases.workload == "command").any():
+        each, chosen = "run", phases.assign(iterations=1)
+        if len(chosen.assign(point=_points(chosen)).drop_duplicates(["system", "point"])) < 2:
+            return None
+    elif looped.phase.nunique() >= 2:
+        each, chosen = "iteration", looped
+    else:
         return None
-    batches = looped[BATCH] if BATCH in looped else [""] * len(looped)
-    labels = [f"batch {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
-    covered = looped.coverage.where(looped.coverage >= benchmark.settings.min_coverage)
-    each = looped.assign(
-        point=[", ".join(filter(None, pair)) for pair in zip(looped.setting, labels, strict=True)],
-        energy_j=looped.energy_j / covered / looped.iterations,
-        duration_s=looped.duration_s / looped.iterations,
-    ).groupby([*APART, "point", "phase"], sort=False)
-    frame = each.agg(
-        duration_s=("duration_s", "mean"), energy_j=("energy_j", "mean"), repeats=("energy_j", "count")
-    ).reset_index()
+    covered = chosen.coverage.where(chosen.coverage >= benchmark.settings.min_coverage)
+    chosen = chosen.assign(
+        point=_points(chosen),
+        energy_j=chosen.energy_j / covered / chosen.iterations,
+        duration_s=chosen.duration_s / chosen.iterations,
+    )
+    chosen["repeats"] = chosen.groupby([*APART, "point"]).run.transform("nunique")
+    sums = chosen.groupby([*APART, "point", "repeats", "phase"], sort=False)[["duration_s", "energy_j"]]
+    frame = sums.sum(skipna=False).reset_index()
+    frame[["duration_s", "energy_j"]] = frame[["duration_s", "energy_j"]].div(frame.repeats, axis=0)
     frame["basis"] = frame.run_basis.where(frame.energy_j.notna(), MISSING)
-    caption = f"One pass through each looped phase, as the mean of the repeats. {provenance(frame)}"
-    name, title = benchmark.table_name("energy_per_iteration"), "Energy of one iteration, by phase"
-    return Table(name, frame, title, caption, "energy_per_iteration", benchmark.name)
+    kind, caption = f"energy_per_{each}", f"Means of the complete repeats. {provenance(frame)}"
+    return Table(benchmark.table_name(kind), frame, f"Energy of one {each}, by phase", caption, kind, benchmark.name)
+
+
+def _points(phases: pd.DataFrame) -> list[str]:
+    batches = phases[BATCH] if BATCH in phases else [""] * len(phases)
+    labels = [f"batch {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
+    return [", ".join(filter(None, pair)) for pair in zip(phases.setting, labels, strict=True)]

@@ -100,7 +100,7 @@ def _settings(runs: pd.DataFrame) -> list[str]:
     """Label runs by the fewest parameters that tell their points apart, the batch size aside."""
     telling: list[str] = []
     groups = 1
-    for name in _parameters(runs):
+    for name in [*_parameters(runs), "seed"]:
         split = len(runs[[*telling, name]].drop_duplicates())
         if name != BATCH and split > groups:
             telling, groups = [*telling, name], split

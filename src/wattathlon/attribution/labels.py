@@ -29,7 +29,7 @@ DESCRIPTIONS = {
     "boundary": "what total_energy covers: accelerator, node or system",
     "covers": "the subsystems that total_energy is limited to; empty if one meter encloses everything",
     "recording": "id of the recording, and name of its trace",
-    "environment": "JSON: hardware, driver and framework",
+    "environment": "JSON: hardware, driver, framework and what was metered",
     "results": "JSON: what the workload returned",
     "warnings": "JSON list of reasons to doubt this row",
     "start": "when it began",
@@ -42,7 +42,8 @@ def run_coordinates(entries: list[Entry], plan: Plan) -> dict[str, xr.Variable]:
         for run in job.runs:
             asked_by.setdefault(run.id, []).append(job.benchmark)
     counted = _counted(entries, plan, set(asked_by))
-    rows = [_labels(entry, asked_by, entry.label in counted) for entry in entries]
+    renamed = _renamed(entries, asked_by)
+    rows = [_labels(entry, asked_by, renamed, entry.label in counted) for entry in entries]
     coordinates = {}
     for name, description in DESCRIPTIONS.items():
         values = [row[name] for row in rows]
@@ -68,11 +69,18 @@ def _counted(entries: list[Entry], plan: Plan, planned: set[str]) -> set[str]:
     return {max(attempts)[1] for attempts in tries.values()}
 
 
-def _labels(entry: Entry, asked_by: dict[str, list[str]], counted: bool) -> dict[str, Any]:
+def _renamed(entries: list[Entry], asked_by: dict[str, list[str]]) -> dict[str, str]:
+    """Follow a benchmark's new name through the runs that it still asks for, so that its older runs follow too."""
+    in_use = {name for names in asked_by.values() for name in names}
+    runs = [entry.row.attempt.run for entry in entries if entry.row.attempt]
+    return {run.benchmark: asked_by[run.id][0] for run in runs if run.id in asked_by and run.benchmark not in in_use}
+
+
+def _labels(entry: Entry, asked_by: dict[str, list[str]], renamed: dict[str, str], counted: bool) -> dict[str, Any]:
     recording, tree = entry.recording, entry.account.tree
     attempt = entry.row.attempt or Attempt(Run(SETUP, "", ""), entry.row.start_ns, status=SETUP, reason="")
     run = attempt.run if entry.row.attempt or not recording.attempts else recording.attempts[0].run
-    benchmarks = asked_by.get(run.id, [run.benchmark])
+    benchmarks = asked_by.get(run.id, [renamed.get(run.benchmark, run.benchmark)])
     benchmark = run.benchmark if run.benchmark in benchmarks else benchmarks[0]
     return {
         "run": entry.label,
@@ -89,7 +97,7 @@ def _labels(entry: Entry, asked_by: dict[str, list[str]], counted: bool) -> dict
         "boundary": recording.boundary or tree.boundary(),
         "covers": tree.covers(),
         "recording": recording.id,
-        "environment": json.dumps(recording.environment, sort_keys=True),
+        "environment": json.dumps({**recording.environment, "metered": tree.metered()}, sort_keys=True),
         "results": json.dumps(attempt.results, sort_keys=True),
         "warnings": json.dumps([*recording.warnings, *entry.warnings]),
         "start": attempt.start_ns,

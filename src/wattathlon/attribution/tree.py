@@ -1,5 +1,6 @@
 """The meter tree: each joule belongs to the innermost meter that saw it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -42,6 +43,11 @@ class Tree:
 
     def boundary(self) -> str:
         return "accelerator" if {root.subsystem for root in self.roots} == {"accelerator"} else "node"
+
+    def metered(self) -> str:
+        """Count the roots by subsystem: a total over two GPUs is not a repeat of one over a single GPU."""
+        counts = Counter(root.subsystem for root in self.roots)
+        return " + ".join(f"{count} {subsystem}" for subsystem, count in sorted(counts.items()))
 
     def covers(self) -> str:
         """Name the parts that a total is made of, or nothing if a meter encloses them all."""

@@ -1,6 +1,7 @@
 """Figures. Each is drawn from its table alone."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from wattathlon.analysis.table import Table
 from wattathlon.figures.batch import plot_batch
 from wattathlon.figures.comparison import plot_comparison
-from wattathlon.figures.phases import plot_energy_by_phase, plot_energy_per_iteration
+from wattathlon.figures.phases import plot_energy_by_phase, plot_energy_per_point
 from wattathlon.figures.theme import save, shorten, theme
 from wattathlon.figures.timeline import plot_timeline
 
@@ -17,7 +18,8 @@ PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "batch": plot_batch,
     "comparison": plot_comparison,
     "energy_by_phase": plot_energy_by_phase,
-    "energy_per_iteration": plot_energy_per_iteration,
+    "energy_per_iteration": partial(plot_energy_per_point, each="iteration"),
+    "energy_per_run": partial(plot_energy_per_point, each="run"),
     "timeline": plot_timeline,
 }
 

@@ -19,7 +19,7 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
     table = table.assign(row=[label(*parts) for parts in zip(table.system, table.setting, batches, strict=True)])
     panels = list(table.groupby(["phase", "unit", "scope", "basis"], sort=False))
     bars = [panel.row.nunique() for _, panel in panels]
-    figure = new_figure(0.3 + sum(0.9 + 0.26 * count for count in bars))
+    figure = new_figure(0.3 + sum(0.9 + (0.26 + 0.1 * table.row.str.count("\n").max()) * count for count in bars))
     axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=bars)
     for (energy_ax, speed_ax), ((phase, unit, scope, basis), runs) in zip(axes, panels, strict=True):
         order = list(runs.groupby("row").energy_per_unit_j.mean().sort_values(kind="stable").index)

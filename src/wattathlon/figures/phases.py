@@ -13,19 +13,21 @@ from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, ph
 
 def plot_energy_by_phase(table: pd.DataFrame) -> Figure:
     colours = {name: subsystem_colour(name) for name in in_order(table.subsystem, SUBSYSTEM_ORDER) if name}
-    return _stacked(table.assign(row=table.phase, part=table.subsystem), colours, "Energy (J)")
+    rows = [f"{phase}, {runs:g} run{'s' * (runs != 1)}" for phase, runs in zip(table.phase, table.runs, strict=True)]
+    return _stacked(table.assign(row=rows, part=table.subsystem), colours, "Energy of all runs (J)")
 
 
-def plot_energy_per_iteration(table: pd.DataFrame) -> Figure:
+def plot_energy_per_point(table: pd.DataFrame, each: str) -> Figure:
     colours = phase_colours(in_order(table.phase, PHASE_ORDER))
-    return _stacked(table.assign(row=table.point, part=table.phase), colours, "Energy per iteration (J)")
+    return _stacked(table.assign(row=table.point, part=table.phase), colours, f"Energy per {each} (J)")
 
 
 def _stacked(table: pd.DataFrame, colours: dict[str, Any], quantity: str) -> Figure:
     """Draw a panel for each boundary and basis, so that unlike totals never share an axis."""
     panels = list(table.groupby(["scope", "run_basis"], sort=False))
     bars = [panel.groupby(["system", "row"]).ngroups for _, panel in panels]
-    figure = new_figure(0.6 + sum(0.75 + 0.24 * count for count in bars))
+    lines = max(label(*pair).count("\n") for pair in zip(table.system, table.row, strict=True))
+    figure = new_figure(0.6 + sum(0.75 + (0.24 + 0.1 * lines) * count for count in bars))
     axes = figure.subplots(len(panels), squeeze=False, height_ratios=bars)[:, 0]
     for ax, ((scope, basis), panel) in zip(axes, panels, strict=True):
         rows = list(panel.groupby(["system", "row"], sort=False))

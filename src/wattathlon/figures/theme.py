@@ -39,6 +39,7 @@ PHASE_COLOURS = {
     "train": "#D0BBFF",
     "compute": "#FAB0E4",
     "inference": "#A1C9F4",
+    "other": "#F0F0F0",
 }
 HATCHES = {"modelled": "///", "simulated": "xxx", "declared": "...", "projected": "\\\\\\"}
 MARKERS = "osD^vPX<>ph*"
@@ -113,7 +114,7 @@ def panel_title(phase: object, basis: object, scope: object = None) -> str:
     return shorten(f"{phase}, {basis}", 36) + (f"\n{shorten(f'boundary: {scope}', 36)}" if scope else "")
 
 
-def shorten(text: str, width: int = 42) -> str:
+def shorten(text: str, width: int = 36) -> str:
     return "\n".join(textwrap.wrap(text, width, max_lines=3, placeholder="…")) or text[:width]
 
 
