@@ -41,9 +41,9 @@ def test_a_phase_does_nothing_when_not_recorded(tmp_path, monkeypatch):
 def test_phases_work_counts_threads_and_forks_are_recorded(tmp_path):
     script = """
         import os, threading, time, wattathlon
+        @wattathlon.phase("save")
         def save():
-            with wattathlon.phase("save"):
-                time.sleep(0.05)
+            time.sleep(0.05)
         with wattathlon.phase("train, \\"fast\\"\\n", samples=64, note="text") as train:
             for _ in range(3):
                 with wattathlon.phase("step", tokens=2):

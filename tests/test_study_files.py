@@ -148,6 +148,7 @@ def test_a_bad_platform_names_file_key_cause_and_remedy(tmp_path, platform, said
         ("grid: {size: 1}", "needs one"),
         ("command: 'train {sise}', grid: {size: [1, 2]}", "Did you mean 'size'"),
         ("command: train, grid: {size: [1, 2]}", "does not use it"),
+        ("command: 'train {lr}'", "{lr} is not a parameter"),
         ("command: train | tee log", "no shell runs it"),
         ("command: 'train \"a'", "quoting"),
         ("grid: {command: [train, it]}", "beside `workload`"),
@@ -157,6 +158,19 @@ def test_a_bad_platform_names_file_key_cause_and_remedy(tmp_path, platform, said
 def test_a_bad_command_is_refused(tmp_path, benchmark, said):
     with pytest.raises(InputError, match=said):
         plan_of(tmp_path, f"platforms: here\nbenchmarks: {{own: {{workload: command, {benchmark}}}}}")
+
+
+def test_zeros_that_a_number_would_lose_reach_a_command(tmp_path):
+    study = (
+        "platforms: here\nbenchmarks: {own: {workload: command, command: 'a {v}', grid: {v: [3.10, 3.1, 007, 1.0]}}}"
+    )
+    assert sorted(str(run.parameters["v"]) for run in plan_of(tmp_path, study).jobs[0].runs) == [
+        "007",
+        "1.0",
+        "3.1",
+        "3.10",
+    ]
+    assert plan_of(tmp_path, STUDY.replace("seed: 1", "seed: 010\nmeasure: {warmup_s: 0.50}")).study.seed == 10
 
 
 def test_the_default_study_grows_with_an_accelerator_and_keeps_to_it(tmp_path, monkeypatch):

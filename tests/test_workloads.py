@@ -134,7 +134,7 @@ def test_auto_picks_the_accelerator_and_its_uuid(monkeypatch):
 
 
 def test_values_stay_text_in_a_command():
-    words = arguments("""train --name={name} '{"a": 1}' ${name} {other}""", {"name": "a b; $(reboot)"})
+    words = arguments("""train --name={name} '{"a": 1}' ${name} {{other}}""", {"name": "a b; $(reboot)"})
     assert words == ["train", "--name=a b; $(reboot)", '{"a": 1}', "${name}", "{other}"]
 
 
@@ -154,6 +154,13 @@ def test_a_sweep_outlives_runs_that_fail_crash_or_are_killed(tmp_path):
     assert [status for status, _ in found] == ["failed", "failed", "incomplete", "complete"]
     assert "status 4" in found[0][1]
     assert "signal 11" in found[1][1]
+
+
+def test_a_commands_last_line_says_why_it_failed(tmp_path):
+    runs = [python(code) for code in ("raise MemoryError", "os.kill(os.getpid(), 9)", "int('x')")]
+    found = outcomes(tmp_path, runs)
+    assert [status for status, _ in found] == ["out_of_memory", "failed", "failed"]
+    assert "status 1: ValueError: invalid literal" in found[2][1]
 
 
 def test_the_kernels_kill_for_memory_is_a_result(tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ def check(plan: Plan, job: Job, runs: list[Run], study_folder: Path) -> list[str
         remedy = "In Wattathlon's clone, run: pip install '.[workloads]'"
         raise InputError(f"{place}.workload: {runs[0].workload} needs {' and '.join(missing)}. {remedy}")
     if runs[0].workload == "command":
-        for program in {arguments(run.parameters["command"], run.parameters)[0] for run in runs}:
+        for program in {arguments(run.parameters["command"], {"seed": run.seed, **run.parameters})[0] for run in runs}:
             check_program(str(study_folder / program) if "/" in program else program, f"{place}.command")
     path, settings = plan.platform_paths[job.platform], plan.platforms[job.platform].meters
     wanted = _wanted(plan, job)

@@ -18,7 +18,8 @@ def zone_problem(name: str) -> str | None:
     try:
         zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        nearest = suggest(name, zoneinfo.available_timezones()).partition("Choose from")[0]
+        places = [zone for zone in zoneinfo.available_timezones() if "/" in zone] if "/" in name else []
+        nearest = suggest(name, places).partition("Choose from")[0] if places else ""
         return f"no time zone is named {name!r}. {nearest}Use a name such as Europe/Berlin or UTC."
     return None
 

@@ -26,6 +26,8 @@ def describe_exit(status: int) -> str:
 def check_program(program: str, place: str) -> None:
     if shutil.which(program) is None:
         remedy = "Make it executable, or name its interpreter." if Path(program).is_file() else "Check the PATH."
+        if "=" in program:
+            remedy = "To set a variable, start the command with `env`."
         raise InputError(f"{place}: {program!r} is not a program that can be run. {remedy}")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import functools
 import itertools
 import json
 import math
@@ -12,7 +13,9 @@ import warnings
 
 TYPE_CHECKING = False  # Importing `typing` would slow every user's `import wattathlon`.
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any, Callable, TypeVar
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
 
 RECORDING_VARIABLE = "WATTATHLON_RECORDING"
 BELL_VARIABLE = "WATTATHLON_BELL"
@@ -137,6 +140,16 @@ class phase:
         if complete and self._sync is not None:
             self._sync()
         self._mark(self._stream, "end", complete=complete, work=self._work)
+
+    def __call__(self, function: Function) -> Function:
+        """Decorate a function, so that each call is an instance of this phase."""
+
+        @functools.wraps(function)
+        def marked(*arguments: Any, **keywords: Any) -> Any:
+            with phase(self._name, sync=self._sync, **self._declared):
+                return function(*arguments, **keywords)
+
+        return marked  # type: ignore[return-value]
 
     def _mark(self, stream: _Stream, event: str, **details: object) -> None:
         at_ns = now_ns()

@@ -1,5 +1,6 @@
 """A YAML file whose errors name the file, the line and the key."""
 
+import io
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -11,6 +12,8 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
+from ruamel.yaml.scalarfloat import ScalarFloat
+from ruamel.yaml.scalarint import ScalarInt
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.files import read_text
@@ -18,6 +21,8 @@ from wattathlon.files import read_text
 Key = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
 MAX_VALUES = 1_000_000
+# Version 3.10 and folder 007 stay text. A key that takes a number reads them as one all the same.
+PADDED = re.compile(r"0\d+|\d+\.\d+0")
 
 
 class Document:
@@ -81,12 +86,20 @@ class Document:
             return [self._plain(value, (*key, index)) for index, value in enumerate(node)]
         if isinstance(node, bool | ScalarBoolean):
             return bool(node)
+        if isinstance(node, ScalarInt | ScalarFloat) and PADDED.fullmatch(written := _as_written(node)):
+            return written
         for kind in (int, float, str):
             if isinstance(node, kind):
                 return kind(node)
         if node is None or isinstance(node, date):
             return node and str(node)
         raise self.error(key, "YAML tags are not supported. Write a plain value.")
+
+
+def _as_written(number: Any) -> str:
+    text = io.StringIO()
+    YAML().dump(number, text)
+    return text.getvalue().partition("\n")[0]
 
 
 def _syntax_remedy(text: str) -> str:

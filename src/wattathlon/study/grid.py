@@ -1,7 +1,6 @@
 """From a benchmark's grid to its points, with every parameter checked and resolved."""
 
 import dataclasses
-import difflib
 import itertools
 import math
 import shlex
@@ -101,15 +100,14 @@ class Grid:
             raise self._error(["command"], "the workload `command` needs one. Add `command: python train.py`.")
         if isinstance(command, str) and _uses_shell_syntax(command):
             raise self._error(["command"], "no shell runs it, so pipes and redirections fail. Use sh -c '...'.")
-        self._check_placeholders(set(PLACEHOLDER.findall(" ".join(words))))
+        self._check_placeholders({name for _, name in PLACEHOLDER.findall(" ".join(words)) if name})
         return shlex.join(words)
 
     def _check_placeholders(self, used: set[str]) -> None:
         known = {*self._free, "seed"}
-        # Other braces belong to the command: a JSON argument, or an f-string.
         for name in sorted(used - known):
-            if difflib.get_close_matches(name, known - used, cutoff=0.75):
-                raise self._error(["command"], f"{{{name}}} is not a parameter. {suggest(name, known)}")
+            remedy = f"{suggest(name, known)} For the text itself, write {{{{{name}}}}}."
+            raise self._error(["command"], f"{{{name}}} is not a parameter. {remedy}")
         for name in sorted(self._accelerator_axes.keys() & used - self._axes.keys()):
             raise self._error(["on_accelerator", name], "the command needs it on a CPU too. Add it to `grid`.")
         for section, axes in (("grid", self._axes), ("on_accelerator", self._accelerator_axes)):

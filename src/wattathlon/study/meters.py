@@ -30,9 +30,14 @@ def check_settings(meters: list[Meter], settings: Settings, path: object) -> Non
             cause = f"no readable meter{f' of {entry.source}' if entry.source else ''} matches it."
             raise InputError(f"{path}: meters.{name}: {cause} {suggest(entry.sensor or name, names)}")
     try:
-        apply_settings(meters, settings)
+        arranged = apply_settings(meters, settings)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    for meter in arranged:
+        if meter.quantity != "cpu_time" and (meter.idle_w_per_cpu, meter.busy_w_per_cpu) != (None, None):
+            raise InputError(f"{path}: meters.{meter.group}: watts per CPU are for `cpu-model`. Move them there.")
+        if (meter.idle_w_per_cpu or 0) > (meter.busy_w_per_cpu or 0):
+            raise InputError(f"{path}: meters.{meter.group}: idle_w_per_cpu is above busy_w_per_cpu. Correct one.")
 
 
 def apply_settings(meters: list[Meter], settings: Settings) -> list[Meter]:

@@ -40,7 +40,7 @@ def load_platform(document: Document) -> Platform:
     if platform.logs and platform.launcher:
         raise document.error(["logs"], "a platform has logs or a launcher, not both. Remove one of them.")
     if not re.fullmatch(rf"auto|cpu|({'|'.join(ACCELERATORS)})(:\d+)?", platform.device):
-        remedy = suggest(platform.device, ["auto", "cpu", *ACCELERATORS])
+        remedy = suggest(platform.device.replace("gpu", "cuda"), ["auto", "cpu", *ACCELERATORS])
         raise document.error(["device"], f"no device is named {platform.device!r}. {remedy}")
     for index, log in enumerate(platform.logs or []):
         problem = log.timezone and zone_problem(log.timezone)
@@ -56,7 +56,8 @@ def _check_tree(document: Document, platform: Platform) -> None:
     parents = {name: settings.parent for name, settings in platform.meters.items()}
     for name, parent in parents.items():
         if parent is not None and parent not in parents:
-            remedy = f"{suggest(parent, parents.keys() - {name})} A parent needs its own entry under `meters`."
+            others = parents.keys() - {name}
+            remedy = f"{suggest(parent, others) if others else ''} A parent needs its own entry under `meters`.".strip()
             raise document.error(["meters", name, "parent"], f"no meter is named {parent!r}. {remedy}")
     cycle = find_cycle(parents)
     if cycle:

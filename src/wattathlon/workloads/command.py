@@ -11,7 +11,8 @@ from typing import Any, Mapping
 from wattathlon.record.command import describe_exit
 from wattathlon.workloads.base import Bench, RunFailed, Workload
 
-PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]\w*)\}")
+# `{{name}}` stands for the text `{name}`, and `${name}` is left for a shell.
+PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 
 
 class Killed(RunFailed):
@@ -24,7 +25,7 @@ class Killed(RunFailed):
 
 def arguments(template: str, values: Mapping[str, Any]) -> list[str]:
     """Split a command, then fill in its `{name}`s, so that a value never becomes syntax."""
-    return [PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), word) for word in shlex.split(template)]
+    return [PLACEHOLDER.sub(lambda found: found[1] or str(values[found[2]]), word) for word in shlex.split(template)]
 
 
 @dataclass(frozen=True)

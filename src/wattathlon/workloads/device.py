@@ -12,6 +12,7 @@ from typing import Any
 from wattathlon.errors import InputError
 
 ACCELERATORS = ("cuda", "xpu", "mps")
+OUT_OF_MEMORY_SIGNS = ("out of memory", "memoryerror", "can't allocate memory", "alloc_failed", "invalid buffer size")
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,12 @@ class Device:
             getattr(torch, self.kind).empty_cache()
 
 
+def speaks_of_memory(text: str) -> bool:
+    return any(sign in text.lower() for sign in OUT_OF_MEMORY_SIGNS)
+
+
 def is_out_of_memory(error: BaseException) -> bool:
-    signs = (
-        "out of memory",
-        "can't allocate memory",
-        "not enough memory",
-        "alloc_failed",
-        "invalid buffer size",
-    )
-    worded = isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
-    return worded or isinstance(error, MemoryError)
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and speaks_of_memory(str(error)))
 
 
 def is_unsupported(error: BaseException) -> bool:

@@ -16,6 +16,7 @@ from wattathlon.record.command import describe_exit
 from wattathlon.record.format import COMPLETE, FAILED, INCOMPLETE, OUT_OF_MEMORY, OUTPUT, Run
 from wattathlon.record.live import LiveRecording, module_command
 from wattathlon.record.meters.sysfs import optional_text
+from wattathlon.workloads.device import speaks_of_memory
 
 STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -56,7 +57,9 @@ class _WorkerProcess:
         ended_by = answer.pop("signal", None)
         if ended_by == signal.SIGKILL and _kills_for_memory() > kills_before:
             return {"status": OUT_OF_MEMORY, "reason": "the kernel ended the workload for lack of memory"}
-        return {**answer, "status": INCOMPLETE} if ended_by in STOPPED_FROM_OUTSIDE else answer
+        # Whoever stops a whole job with SIGKILL stops the worker too, so a command that alone got it has failed.
+        stopped = ended_by in STOPPED_FROM_OUTSIDE and not (line and ended_by == signal.SIGKILL)
+        return {**answer, "status": INCOMPLETE} if stopped else answer
 
     def stop(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -78,13 +81,25 @@ def run_sweep(sweep: Sweep, live: LiveRecording, on_end: Callable[[Run, str, str
                 answer = worker.ask("load", run=asdict(run))
                 live.begin_run(run)
                 if answer["status"] == COMPLETE:
-                    answer = worker.ask("run", run=asdict(run))
+                    answer = _run(worker, run, live.folder / OUTPUT)
                 live.end_run(run, **answer)
                 on_end(run, answer["status"], answer["reason"])
                 # An error can leave a device unusable or its memory in pieces.
                 healthy = answer["status"] == COMPLETE
         finally:
             worker.stop()
+
+
+def _run(worker: _WorkerProcess, run: Run, output: Path) -> dict[str, Any]:
+    start = output.stat().st_size
+    answer = worker.ask("run", run=asdict(run))
+    if run.workload != "command" or answer["status"] != FAILED:
+        return answer
+    with output.open("rb") as file:
+        file.seek(max(start, output.stat().st_size - 4096))
+        last_line = file.read().decode(errors="replace").strip().rpartition("\n")[2].strip()
+    reason = ": ".join(filter(None, [answer["reason"], last_line[:300]]))
+    return {"status": OUT_OF_MEMORY if speaks_of_memory(last_line) else FAILED, "reason": reason}
 
 
 def _start(worker: _WorkerProcess, sweep: Sweep, live: LiveRecording) -> None:

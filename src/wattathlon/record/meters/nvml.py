@@ -42,6 +42,8 @@ def find(wanted: Wanted) -> Found:
     named = [_by_prefix(prefix, uuids, "meters: sensor") for prefix in wanted.sensors.get("nvml", [])]
     for index in dict.fromkeys([*used, *named]):
         _add_board(found, pynvml, handles[index], f"gpu{index}", uuids[index])
+    if uuids and not used and not named:
+        found.messages.append("CUDA_VISIBLE_DEVICES hides every NVIDIA GPU, so none is recorded.")
     driver = _optional(pynvml.nvmlSystemGetDriverVersion)
     if driver and found.channels:
         found.environment["nvidia_driver"] = driver
