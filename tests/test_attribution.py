@@ -104,6 +104,13 @@ def test_what_runs_beside_the_track_is_an_overlay(beside):
     assert [(phase["name"], phase["energy_j"]) for phase in summary["overlays"]] == [("save", approx(200))]
 
 
+def test_work_counts_that_miss_part_of_the_energy_are_doubted():
+    counted = interval("train", 0, 5, work={"samples": 1})
+    assert warned(summary_of({gauge(): [1] * 11}, [counted, interval("train", 5, 10)]), "only some instances")
+    assert warned(summary_of({gauge(): [1] * 11}, [counted, replace(counted, rank=1)]), "overlay train")
+    assert summary_of({gauge(): [1] * 11}, [counted])["warnings"] == []
+
+
 def test_processes_that_take_turns_share_the_track():
     summary = summary_of({gauge(): [100] * 5}, [interval("a", 0, 1, stream="1"), interval("b", 1, 4, stream="2")])
     assert [phase["energy_j"] for phase in summary["phases"]] == approx([100, 300])

@@ -107,6 +107,26 @@ def test_the_timeline_breaks_at_a_gap(tables):
     assert {watts for line in ax.lines for watts in line.get_ydata()} == {250}
 
 
+def test_other_seeds_and_other_sets_of_meters_are_not_pooled(tmp_path):
+    one, two = {gauge("a"): [100] * 61}, {gauge("a"): [100] * 61, gauge("b"): [100] * 61}
+    recordings = [sweep("lab", readings, ["complete"]) for readings in (one, one, two)]
+    for number, (recording, seed) in enumerate(zip(recordings, (0, 1, 0), strict=True)):
+        recording.id = str(number)
+        recording.attempts[0].run = replace(recording.attempts[0].run, id=str(number), seed=seed)
+    prefill = tables_of(tmp_path, recordings)["comparison.chat"].frame.query("phase == 'prefill'")
+    assert prefill.groupby(["system", "setting"]).energy_per_unit_j.mean().tolist() == approx([0.5, 0.5, 1])
+
+
+def test_a_commands_points_are_compared_by_the_mean_of_their_runs(tmp_path):
+    windows = [(0, 2, 1), (2, 6, 1), (6, 16, 2)]
+    runs = [Attempt(Run(str(a), "own", "command", {"t": t}), ns(a), ns(b), "complete", "") for a, b, t in windows]
+    recording = recording_of({gauge(): [10] * 17}, [interval("save", 0, 1)], attempts=runs, id="r", platform="lab")
+    table = tables_of(tmp_path, [recording])["energy_per_run.own"]
+    found = table.frame.set_index(["point", "phase"]).energy_j.to_dict()
+    assert found == approx({("t=1", "save"): 5, ("t=1", "other"): 25, ("t=2", "other"): 100})
+    assert texts(plotted(table).axes[0]) == ["30 J", "100 J"]
+
+
 def test_a_comparison_ranks_by_energy(tmp_path):
     systems = [sweep(name, {gauge(): [watts] * 61}, ["complete"]) for name, watts in {"a": 300, "b": 100}.items()]
     ax = plotted(tables_of(tmp_path, systems)["comparison.chat"]).axes[0]

@@ -121,6 +121,16 @@ def test_edits_and_new_recordings_rederive_and_measure_nothing(tmp_path):
     assert "not the files that were imported" in cli("run", "-d", tmp_path, status=2).stderr
 
 
+def test_runs_that_left_the_study_keep_their_meters_and_follow_a_new_name(tmp_path):
+    study = "platforms: [here, there]\nbenchmarks: {old: {workload: idle, grid: {duration_s: 0.1}}}"
+    write_study(tmp_path, study, here="device: cpu", there="device: cpu")
+    cli("run", "-d", tmp_path)
+    write_study(tmp_path, study.replace(", there", "").replace("old", "new"), there="boundary: system")
+    cli("run", "-d", tmp_path)
+    runs = runs_of(tmp_path).set_index("platform")
+    assert (runs.boundary["there"], set(runs.benchmark)) == ("system", {"new"})
+
+
 def test_a_subset_runs_alone(tmp_path):
     write_study(tmp_path, SHELL_STUDY + "      nap: {workload: idle, grid: {duration_s: 0.1}}\n")
     cli("run", "-d", tmp_path, "--platform", "here", "--benchmark", "nap", "--", "--quiet", "rules")

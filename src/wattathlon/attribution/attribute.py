@@ -49,5 +49,5 @@ def _settle_rows(recording: Recording, sheet: Sheet, by_meter: list[tuple[Floats
     for number, row in enumerate(sheet.rows):
         account, overlays = settle(row.cells, meters, integrals), settle(row.overlays, meters, integrals)
         label = f"{recording.id}/{number if row.attempt else 'setup'}"
-        entries.append(Entry(label, recording, row, account, overlays, doubts(account, meters)))
+        entries.append(Entry(label, recording, row, account, overlays, doubts(account, overlays, meters)))
     return entries

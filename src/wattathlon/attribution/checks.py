@@ -14,11 +14,20 @@ NEGATIVE_SHARE = 0.01
 UNQUOTED = (OTHER, "load", "warmup")
 
 
-def doubts(account: Account, meters: list[Meter]) -> list[str]:
-    return [*_coverage(account, meters), *_phases(account), *_groups(account, meters), *_remainders(account)]
+def doubts(account: Account, overlays: Account, meters: list[Meter]) -> list[str]:
+    beside = dict.fromkeys(cell.name for cell in overlays.cells if cell.work)
+    return [
+        *(f"joules per unit leave out the work of the overlay {name}, but not its energy" for name in beside),
+        *_coverage(account, meters),
+        *_phases(account),
+        *_groups(account, meters),
+        *_remainders(account),
+    ]
 
 
 def _coverage(account: Account, meters: list[Meter]) -> Iterator[str]:
+    if meters and not account.tree.meters:
+        yield "every meter has `counted: false`, so there is no total"
     for meter in account.tree.meters:
         first = next(other for other in meters if other.group == meter.group)
         if first is not meter:
@@ -35,6 +44,8 @@ def _phases(account: Account) -> Iterator[str]:
     for cell in account.cells:
         if not cell.complete:
             yield f"{cell.name} did not finish"
+        elif cell.partly_counted:
+            yield f"only some instances of {cell.name} count their work, but all add to its joules per unit"
         if cell.work and cell.duration_ns < cell.spanned_ns / 2:
             yield f"{cell.name} is mostly spent in nested phases, which its joules per unit of work leave out"
         each_s = cell.spanned_ns / max(cell.instances, 1) / 1e9

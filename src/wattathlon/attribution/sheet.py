@@ -27,8 +27,11 @@ class Cell:
     complete: bool = True
     work: dict[str, float] = field(default_factory=dict)
     stream: str = ""
+    partly_counted: bool = False
+    """Whether some instances state a work count that others lack."""
 
     def count(self, interval: Interval) -> None:
+        self.partly_counted |= self.instances > 0 and interval.work.keys() != self.work.keys()
         self.instances += 1
         self.spanned_ns += interval.end_ns - interval.start_ns
         self.complete &= interval.complete

@@ -51,7 +51,7 @@ def summarise_trace(trace: Trace, method: str = "trapezoid") -> Json:
 
     account, overlays = account_of(sheet.rows[0].cells), account_of(sheet.rows[0].overlays)
     # MLPerf's rule hides gaps, so the checks always look at the trapezoid's coverage.
-    warnings = [*recording.warnings, *doubts(account_of(account.cells, trapezoid), meters)]
+    warnings = [*recording.warnings, *doubts(account_of(account.cells, trapezoid), overlays, meters)]
     described = []
     for meter in meters:
         joules, coverage = account.overall(account.meters[meter.name])

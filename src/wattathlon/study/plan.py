@@ -17,7 +17,7 @@ from wattathlon.study.devices import probe
 from wattathlon.study.document import Document
 from wattathlon.study.grid import Grid
 from wattathlon.study.ledger import Ledger
-from wattathlon.study.platforms import find_platform, load_platform
+from wattathlon.study.platforms import find_platform, load_platform, platform_files
 from wattathlon.study.spec import Benchmark, LogEntry, Platform, Study
 from wattathlon.workloads import WORKLOADS
 
@@ -46,6 +46,8 @@ class Plan(BaseModel):
     platforms: dict[str, Platform]
     platform_paths: dict[str, Path]
     jobs: list[Job]
+    former_platforms: dict[str, Platform] = {}
+    """Those that have recordings and a file, but are not in this study."""
 
     def select(self, platforms: list[str], benchmarks: list[str]) -> list[Job]:
         for kind, names in (("platform", platforms), ("benchmark", benchmarks)):
@@ -80,6 +82,7 @@ def load_plan(path: Path, study_folder: Path, ledger: Ledger) -> Plan:
         plan.platforms[name], plan.platform_paths[name] = platform, platform_document.path
         documents[name] = platform_document
     _check_pairing(document, plan)
+    plan.former_platforms = _former_platforms(plan, study_folder, ledger)
     points = {name: {on: grid.points(accelerator=on) for on in (False, True)} for name, grid in grids.items()}
     listed: dict[str, str] = {}
     for name, platform in plan.platforms.items():
@@ -88,6 +91,21 @@ def load_plan(path: Path, study_folder: Path, ledger: Ledger) -> Plan:
         else:
             plan.jobs += _live_jobs(name, platform, study, lambda benchmark, on: points[benchmark][on], ledger)
     return plan
+
+
+def _former_platforms(plan: Plan, study_folder: Path, ledger: Ledger) -> dict[str, Platform]:
+    former = {header["platform"] for header in ledger.headers.values()} - plan.platforms.keys()
+    found = {}
+    for stem, path in platform_files(plan.path, study_folder).items() if former else []:
+        try:
+            platform = load_platform(Document(path))
+        except InputError:
+            if stem in former:
+                raise
+            continue
+        if platform.name in former:
+            found[str(platform.name)] = platform
+    return found
 
 
 def _check_pairing(document: Document, plan: Plan) -> None:

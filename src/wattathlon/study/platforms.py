@@ -14,22 +14,22 @@ from wattathlon.workloads.device import ACCELERATORS
 SUFFIXES = (".yaml", ".yml")
 
 
+def platform_files(study_path: Path, study_folder: Path) -> dict[str, Path]:
+    """Look beside the study file, then one level up, then in the study folder's `config`."""
+    homes = [study_folder / "config", study_path.parent.resolve().parent, study_path.parent]
+    return {path.stem: path for home in homes for path in home.glob("platforms/*") if path.suffix in SUFFIXES}
+
+
 def find_platform(study: Document, index: int, reference: str, study_folder: Path) -> Path:
-    """Look beside the study file, one level up, and in the study folder's `config`."""
     beside = study.path.parent
     if reference.endswith(SUFFIXES):
         path = beside / Path(reference).expanduser()
         if not path.is_file():
             raise study.error(["platforms", index], f"there is no file {path}. Give its path from the study file.")
         return path
-    folders = [
-        beside / "platforms",
-        beside.resolve().parent / "platforms",
-        study_folder / "config" / "platforms",
-    ]
-    known = {path.stem: path for folder in reversed(folders) for path in folder.glob("*") if path.suffix in SUFFIXES}
+    known = platform_files(study.path, study_folder)
     if reference not in known:
-        remedy = f"{suggest(reference, known)} Or write {folders[0] / reference}.yaml."
+        remedy = f"{suggest(reference, known)} Or write {beside / 'platforms' / reference}.yaml."
         raise study.error(["platforms", index], f"no platform is named {reference!r}. {remedy}")
     return known[reference]
 
