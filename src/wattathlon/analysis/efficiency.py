@@ -48,10 +48,8 @@ def _with_batch(frame: pd.DataFrame) -> pd.DataFrame:
 def _per_unit(benchmark: Benchmark) -> pd.DataFrame:
     phases = _with_batch(benchmark.phases[benchmark.phases.status == COMPLETE])
     phases = phases[(phases.phase != "warmup") & (phases.duration_s > 0)]
-    counted = pd.concat(
-        phases[phases[column] > 0].assign(unit=unit, count=phases[column]) for column, unit in UNITS.items()
-    )
-    frame = counted.dropna(subset="run")[[*LABELS, *VALUES]]
+    by_unit = [phases.assign(unit=unit, count=phases[column])[phases[column] > 0] for column, unit in UNITS.items()]
+    frame = pd.concat(by_unit)[[*LABELS, *VALUES]]
     # Joules known for only part of a phase go with that part of its work.
     per_unit_j = (frame.energy_j / frame.coverage / frame["count"]).where(
         frame.coverage >= benchmark.settings.min_coverage

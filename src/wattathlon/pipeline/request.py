@@ -33,6 +33,8 @@ class Request(BaseModel):
     @classmethod
     def of_snakemake(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Request":
         if REQUEST_VARIABLE in os.environ:
+            if config:
+                raise InputError("--config: `wattathlon run` has options of its own for this. See its --help.")
             return cls.model_validate_json(os.environ.pop(REQUEST_VARIABLE))
         for key in [] if config_files else config:
             if key not in CONFIG_KEYS:
