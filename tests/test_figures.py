@@ -127,6 +127,13 @@ def test_a_commands_points_are_compared_by_the_mean_of_their_runs(tmp_path):
     assert texts(plotted(table).axes[0]) == ["30 J", "100 J"]
 
 
+def test_long_names_that_look_alike_are_not_pooled(tmp_path):
+    names = {f"{'long ' * 10}{middle} {'name ' * 30}": watts for middle, watts in (("a", 300), ("b", 100))}
+    systems = [replace(sweep(name, {gauge(): [w] * 61}, ["complete"]), id=str(w)) for name, w in names.items()]
+    ax = plotted(tables_of(tmp_path, systems)["comparison.chat"]).axes[0]
+    assert [bar.get_width() for bar in ax.patches] == approx([0.5, 1.5])
+
+
 def test_a_comparison_ranks_by_energy(tmp_path):
     systems = [sweep(name, {gauge(): [watts] * 61}, ["complete"]) for name, watts in {"a": 300, "b": 100}.items()]
     ax = plotted(tables_of(tmp_path, systems)["comparison.chat"]).axes[0]

@@ -70,7 +70,7 @@ def derived(folder):
 
 
 def changed_at(folder):
-    return {path: path.stat().st_mtime_ns for path in (folder / "results").rglob("*.*") if path.name != "snakemake.log"}
+    return {path: path.stat().st_mtime_ns for path in (folder / "results").rglob("*.*")}
 
 
 def snakemake(folder, *arguments):

@@ -13,7 +13,7 @@ import psutil
 from wattathlon import bundle
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import read_json
-from wattathlon.pipeline.request import REQUEST_VARIABLE, RESULTS, Request
+from wattathlon.pipeline.request import REQUEST_VARIABLE, Request
 
 LAST_LINES = 25
 
@@ -23,12 +23,10 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
     places = ["--snakefile", bundle.SNAKEFILE, "--workflow-profile", bundle.PROFILE, "--directory", folder.absolute()]
     # Snakemake's own lock would outlive a kill. The caller holds one that does not.
     command = [sys.executable, "-P", "-m", "snakemake", *map(str, places), "--cores", "all", "--nolock", *arguments]
-    log = folder / RESULTS / "logs" / "snakemake.log"
+    log = folder / ".snakemake" / "wattathlon.log"
     with ExitStack() as stack:
         error_file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wattathlon-"))) / "error.json"
         passed = request.model_copy(update={"study": request.study.absolute(), "error_file": error_file})
-        if not arguments:
-            log.parent.mkdir(parents=True, exist_ok=True)
         messages = None if arguments else stack.enter_context(log.open("wb"))
         environment = {**os.environ, REQUEST_VARIABLE: passed.model_dump_json()}
         status, interrupted = _wait(subprocess.Popen(command, env=environment, stderr=messages))

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wattathlon.attribution.tree import MEASURED, MISSING
-from wattathlon.figures.theme import MARKERS, joules, label, line_style, new_figure, number, panel_title
+from wattathlon.figures.theme import MARKERS, joules, label, line_style, new_figure, number, panel_title, shorten
 from wattathlon.record.format import COMPLETE
 
 LINEAR_SPAN = 30
@@ -40,7 +40,12 @@ def plot_batch(table: pd.DataFrame) -> Figure:
             _sweep(ax, runs[own | lacking], "energy_per_unit_j", basis, styles, sizes)
             ax.set(title=panel_title(phase, basis, scope), ylabel=f"Energy per {unit} (J){_scale_note(ax)}")
     handles = [Line2D([], [], markersize=4, linewidth=1, **styles[name]) for name in names]
-    figure.legend(handles, names, loc="outside lower center", ncols=3 if max(map(len, names)) < 30 else 2)
+    figure.legend(
+        handles,
+        [shorten(name) for name in names],
+        loc="outside lower center",
+        ncols=3 if max(map(len, names)) < 30 else 2,
+    )
     return figure
 
 

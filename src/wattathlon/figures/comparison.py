@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattathlon.attribution.tree import MEASURED
-from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, number, panel_title
+from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, number, panel_title, shorten
 from wattathlon.record.format import COMPLETE
 
 ENERGY_COLOUR = "#4C72B0"
@@ -19,7 +19,9 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
     table = table.assign(row=[label(*parts) for parts in zip(table.system, table.setting, batches, strict=True)])
     panels = list(table.groupby(["phase", "unit", "scope", "basis"], sort=False))
     bars = [panel.row.nunique() for _, panel in panels]
-    figure = new_figure(0.3 + sum(0.9 + (0.26 + 0.1 * table.row.str.count("\n").max()) * count for count in bars))
+    figure = new_figure(
+        0.3 + sum(0.9 + (0.26 + 0.1 * table.row.map(shorten).str.count("\n").max()) * count for count in bars)
+    )
     axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=bars)
     for (energy_ax, speed_ax), ((phase, unit, scope, basis), runs) in zip(axes, panels, strict=True):
         order = list(runs.groupby("row").energy_per_unit_j.mean().sort_values(kind="stable").index)
@@ -49,7 +51,7 @@ def _bars(ax: Axes, runs: pd.DataFrame, column: str, order: list[str], colour: s
         lacking = "no data" if status == COMPLETE else status.replace("_", " ")
         text, end = (lacking, 0) if values.empty else (written(values.mean()), values.max())
         ax.annotate(text, (end, position), (4, 0), textcoords="offset points", va="center", fontsize=7)
-    ax.set_yticks(range(len(order)), order)
+    ax.set_yticks(range(len(order)), [shorten(row) for row in order])
     ax.set(xlim=(0, 1.25 * known[column].max() if known[column].any() else 1), ylim=(len(order) - 0.5, -0.5))
     ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(written)

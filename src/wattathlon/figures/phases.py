@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from wattathlon.attribution.study import PHASE_ORDER, SUBSYSTEM_ORDER, in_order
-from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, phase_colours, subsystem_colour
+from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, phase_colours, shorten, subsystem_colour
 
 
 def plot_energy_by_phase(table: pd.DataFrame) -> Figure:
@@ -26,14 +26,14 @@ def _stacked(table: pd.DataFrame, colours: dict[str, Any], quantity: str) -> Fig
     """Draw a panel for each boundary and basis, so that unlike totals never share an axis."""
     panels = list(table.groupby(["scope", "run_basis"], sort=False))
     bars = [panel.groupby(["system", "row"]).ngroups for _, panel in panels]
-    lines = max(label(*pair).count("\n") for pair in zip(table.system, table.row, strict=True))
+    lines = max(shorten(label(*pair)).count("\n") for pair in zip(table.system, table.row, strict=True))
     figure = new_figure(0.6 + sum(0.75 + (0.24 + 0.1 * lines) * count for count in bars))
     axes = figure.subplots(len(panels), squeeze=False, height_ratios=bars)[:, 0]
     for ax, ((scope, basis), panel) in zip(axes, panels, strict=True):
         rows = list(panel.groupby(["system", "row"], sort=False))
         for position, (_, parts) in enumerate(rows):
             _stack(ax, position, parts, colours)
-        ax.set_yticks(range(len(rows)), [label(str(system), str(row)) for (system, row), _ in rows])
+        ax.set_yticks(range(len(rows)), [shorten(label(str(system), str(row))) for (system, row), _ in rows])
         ax.set(title=f"{basis}; boundary: {scope}", xlabel=quantity, ylim=(len(rows) - 0.5, -0.5))
         ax.xaxis.set_major_formatter(joules)
         extent_j = panel.assign(j=panel.energy_j.abs()).groupby(["system", "row"]).j.sum().max()

@@ -115,8 +115,10 @@ def panel_title(phase: object, basis: object, scope: object = None) -> str:
 
 
 def shorten(text: str, width: int = 36) -> str:
-    return "\n".join(textwrap.wrap(text, width, max_lines=3, placeholder="…")) or text[:width]
+    """Wrap a text for display. It keeps both ends, since labels often differ only in the last."""
+    lines = textwrap.wrap(text, width)
+    return "\n".join(lines if len(lines) <= 3 else [f"{lines[0]} …", *lines[-2:]])
 
 
 def label(*parts: str) -> str:
-    return shorten(" · ".join(filter(None, parts)))
+    return " · ".join(filter(None, parts))
