@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from wattathlon.analysis.results import BATCH, Benchmark, provenance, show
+from wattathlon.analysis.results import Benchmark, batches_of, provenance, with_batch_label
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.labels import SETUP
+from wattathlon.attribution.tree import MISSING
 from wattathlon.record.format import COMPLETE
 
 UNITS = {"samples": "sample", "tokens": "token"}
@@ -18,7 +19,7 @@ def tables(benchmark: Benchmark) -> list[Table]:
         return []
     stopped = _with_batch(benchmark.runs[~benchmark.runs.status.isin([COMPLETE, SETUP])])
     lacking = stopped[LABELS].merge(done[["phase", "unit"]].drop_duplicates(), how="cross")
-    frame = pd.concat([done, lacking.assign(basis="missing")], ignore_index=True)
+    frame = pd.concat([done, lacking.assign(basis=MISSING)], ignore_index=True)
     repeats = done.groupby(["system", "setting", "batch_size", "phase", "unit"], dropna=False).size()
     count = str(repeats.min()) if repeats.min() == repeats.max() else f"{repeats.min()} to {repeats.max()}"
     units = " or ".join(done.unit.unique())
@@ -35,14 +36,9 @@ def tables(benchmark: Benchmark) -> list[Table]:
 
 def _with_batch(frame: pd.DataFrame) -> pd.DataFrame:
     """Add `batch_size` as a number. One that is a user's text joins the setting."""
-    given = frame[BATCH] if BATCH in frame else pd.Series("", index=frame.index)
+    given = batches_of(frame)
     size = pd.to_numeric(given, errors="coerce")
-    texts = [
-        f"batch {show(text)}" if pd.notna(text) and text != "" and pd.isna(n) else ""
-        for text, n in zip(given, size, strict=True)
-    ]
-    setting = [", ".join(filter(None, pair)) for pair in zip(frame.setting, texts, strict=True)]
-    return frame.assign(batch_size=size, setting=setting)
+    return frame.assign(batch_size=size, setting=with_batch_label(frame.setting, given.where(size.isna())))
 
 
 def _per_unit(benchmark: Benchmark) -> pd.DataFrame:
@@ -50,9 +46,6 @@ def _per_unit(benchmark: Benchmark) -> pd.DataFrame:
     phases = phases[(phases.phase != "warmup") & (phases.duration_s > 0)]
     by_unit = [phases.assign(unit=unit, count=phases[column])[phases[column] > 0] for column, unit in UNITS.items()]
     frame = pd.concat(by_unit)[[*LABELS, *VALUES]]
-    # Joules known for only part of a phase go with that part of its work.
-    per_unit_j = (frame.energy_j / frame.coverage / frame["count"]).where(
-        frame.coverage >= benchmark.settings.min_coverage
-    )
-    basis = frame.basis.where(per_unit_j.notna(), "missing")
+    per_unit_j = benchmark.whole_energy_j(frame) / frame["count"]
+    basis = frame.basis.where(per_unit_j.notna(), MISSING)
     return frame.assign(throughput_per_s=frame["count"] / frame.duration_s, energy_per_unit_j=per_unit_j, basis=basis)

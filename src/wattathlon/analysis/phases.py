@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from wattathlon.analysis.results import BATCH, Benchmark, provenance, show
+from wattathlon.analysis.results import Benchmark, batches_of, provenance, with_batch_label
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.study import PHASE_ORDER, in_order
@@ -49,19 +49,18 @@ def _as_recorded(benchmark: Benchmark) -> Table | None:
 def _per_point(benchmark: Benchmark) -> Table | None:
     """Split one iteration among its looped phases or, for a user's command, one run among all of its own."""
     phases = benchmark.phases[benchmark.phases.status == COMPLETE]
+    phases = phases.assign(point=with_batch_label(phases.setting, batches_of(phases)))
     looped = phases[(phases.iterations > 0) & (phases.phase != "warmup")]
     if (phases.workload == "command").any():
         each, chosen = "run", phases.assign(iterations=1)
-        if len(chosen.assign(point=_points(chosen)).drop_duplicates(["system", "point"])) < 2:
+        if len(chosen.drop_duplicates(["system", "point"])) < 2:
             return None
     elif looped.phase.nunique() >= 2:
         each, chosen = "iteration", looped
     else:
         return None
-    covered = chosen.coverage.where(chosen.coverage >= benchmark.settings.min_coverage)
     chosen = chosen.assign(
-        point=_points(chosen),
-        energy_j=chosen.energy_j / covered / chosen.iterations,
+        energy_j=benchmark.whole_energy_j(chosen) / chosen.iterations,
         duration_s=chosen.duration_s / chosen.iterations,
     )
     chosen["repeats"] = chosen.groupby([*APART, "point"]).run.transform("nunique")
@@ -71,9 +70,3 @@ def _per_point(benchmark: Benchmark) -> Table | None:
     frame["basis"] = frame.run_basis.where(frame.energy_j.notna(), MISSING)
     kind, caption = f"energy_per_{each}", f"Means of the complete repeats. {provenance(frame)}"
     return Table(benchmark.table_name(kind), frame, f"Energy of one {each}, by phase", caption, kind, benchmark.name)
-
-
-def _points(phases: pd.DataFrame) -> list[str]:
-    batches = phases[BATCH] if BATCH in phases else [""] * len(phases)
-    labels = [f"batch {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
-    return [", ".join(filter(None, pair)) for pair in zip(phases.setting, labels, strict=True)]

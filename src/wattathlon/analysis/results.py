@@ -32,6 +32,10 @@ class Benchmark:
     def table_name(self, kind: str, *more: str) -> str:
         return ".".join([kind, slug(self.name), *map(slug, more)])
 
+    def whole_energy_j(self, phases: pd.DataFrame) -> pd.Series:
+        """Scale joules known for only part of a phase to all of it, as its work is. NaN below `min_coverage`."""
+        return phases.energy_j / phases.coverage.where(phases.coverage >= self.settings.min_coverage)
+
 
 @dataclass(frozen=True)
 class Results:
@@ -83,6 +87,16 @@ def tidy(dataset: xr.Dataset, names: list[str]) -> pd.DataFrame:
 
 def show(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def with_batch_label(settings: pd.Series, batches: pd.Series) -> list[str]:
+    """Add to each setting its batch size, where it has one."""
+    labels = [f"batch {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
+    return [", ".join(filter(None, pair)) for pair in zip(settings, labels, strict=True)]
+
+
+def batches_of(frame: pd.DataFrame) -> pd.Series:
+    return frame[BATCH] if BATCH in frame else pd.Series("", index=frame.index)
 
 
 def provenance(frame: pd.DataFrame) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from wattathlon.analysis.results import Benchmark
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.kernel import curve_of, trapezoid
-from wattathlon.attribution.track import OTHER, Track, lay_track
+from wattathlon.attribution.track import Track, lay_track
 from wattathlon.attribution.tree import MISSING, choose_tree, signed_sum, weakest
 from wattathlon.dataset.trace import read_recording, read_series, trace_path
 from wattathlon.readers.recording import Integers, Recording
@@ -54,7 +54,7 @@ def _power(path: Path) -> tuple[pd.DataFrame, list[str]]:
     middle_owners = owners[np.searchsorted(stretches_ns, edges_ns[:-1] + np.diff(edges_ns) // 2, side="right") - 1]
     time_s = (edges_ns - recording.start_ns) / 1e9
     bins = pd.DataFrame({"start_s": time_s[:-1], "end_s": time_s[1:]})
-    bins["phase"] = [track.intervals[owner].name if owner >= 0 else OTHER for owner in middle_owners]
+    bins["phase"] = [track.name_of(owner) for owner in middle_owners]
     frames = []
     for subsystem, terms in tree.terms().items():
         watts = signed_sum(terms, power_w)

@@ -10,7 +10,7 @@ from wattathlon.attribution.account import Account, settle
 from wattathlon.attribution.checks import doubts
 from wattathlon.attribution.kernel import curve_of
 from wattathlon.attribution.sheet import Row, Sheet
-from wattathlon.dataset.trace import count_meters, read_recording, read_series
+from wattathlon.dataset.trace import read_recording, read_series
 from wattathlon.readers.recording import Floats, Recording
 
 
@@ -30,9 +30,10 @@ def attribute_traces(paths: list[Path], workers: int = 1) -> list[Entry]:
     lazy: Any = dask
     tasks = []
     for path in paths:
-        recording = lazy.delayed(read_recording)(path)
+        described = read_recording(path)
+        recording = lazy.delayed(described, traverse=False)
         sheet = lazy.delayed(Sheet.of_runs)(recording)
-        meters = range(count_meters(path))
+        meters = range(len(described.meters))
         integrals = [lazy.delayed(_integrate)(path, recording, sheet, index) for index in meters]
         tasks.append(lazy.delayed(_settle_rows)(recording, sheet, integrals))
     return [entry for entries in lazy.compute(*tasks, scheduler="threads", num_workers=workers) for entry in entries]

@@ -3,11 +3,12 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from wattathlon.attribution.kernel import Curve, Kernel, trapezoid
-from wattathlon.attribution.track import OTHER, Track, lay_track
+from wattathlon.attribution.track import Track, lay_track
 from wattathlon.readers.recording import Floats, Interval, Recording
 from wattathlon.record.format import Attempt
 
@@ -42,6 +43,9 @@ class Cell:
             self.work = dict.fromkeys(self.work, math.nan)
 
 
+Cells = dict[tuple[str, str], Cell]
+
+
 @dataclass
 class Row:
     """An attempt, or the setup that a recording's attempts share."""
@@ -72,21 +76,19 @@ class Sheet:
         return sheet
 
     def add_row(self, attempt: Attempt | None, spans: list[Span]) -> None:
-        cells: dict[str, Cell] = {}
-        overlays: dict[tuple[str, str], Cell] = {}
+        cells: Cells = {}
+        overlays: Cells = {}
         for start_ns, end_ns in spans:
             first, last = bisect_left(self._starts_ns, start_ns), bisect_left(self._starts_ns, end_ns)
             for interval in self.track.intervals[first:last]:
-                (cells.get(interval.name) or cells.setdefault(interval.name, self._cell(interval.name))).count(interval)
+                self._cell(cells, interval.name).count(interval)
             edges_ns, owners = self.track.cut(start_ns, end_ns)
-            for owner, *span in zip(owners.tolist(), edges_ns[:-1].tolist(), edges_ns[1:].tolist(), strict=True):
-                name = self.track.intervals[owner].name if owner >= 0 else OTHER
-                if span[1] > span[0]:
-                    self._add_window(cells.get(name) or cells.setdefault(name, self._cell(name)), *span)
+            for owner, (from_ns, to_ns) in zip(owners.tolist(), pairwise(edges_ns.tolist()), strict=True):
+                if to_ns > from_ns:
+                    self._add_window(self._cell(cells, self.track.name_of(owner)), from_ns, to_ns)
             for overlay in self.track.overlays:
                 if start_ns <= overlay.start_ns < end_ns:
-                    key = (overlay.name, f"rank {overlay.rank}, {overlay.stream}")
-                    cell = overlays.get(key) or overlays.setdefault(key, self._cell(*key))
+                    cell = self._cell(overlays, overlay.name, f"rank {overlay.rank}, {overlay.stream}")
                     cell.count(overlay)
                     self._add_window(cell, overlay.start_ns, overlay.end_ns)
         self.rows.append(Row(attempt, spans[0][0], list(cells.values()), list(overlays.values())))
@@ -98,9 +100,11 @@ class Sheet:
         by_cell = [np.bincount(cells, values, self._cells).astype(np.float64) for values in (energy_j, covered_ns)]
         return by_cell[0], by_cell[1]
 
-    def _cell(self, name: str, stream: str = "") -> Cell:
-        self._cells += 1
-        return Cell(name, self._cells - 1, stream=stream)
+    def _cell(self, cells: Cells, name: str, stream: str = "") -> Cell:
+        if (name, stream) not in cells:
+            cells[name, stream] = Cell(name, self._cells, stream=stream)
+            self._cells += 1
+        return cells[name, stream]
 
     def _add_window(self, cell: Cell, start_ns: int, end_ns: int) -> None:
         cell.duration_ns += end_ns - start_ns

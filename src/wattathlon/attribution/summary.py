@@ -4,13 +4,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from wattathlon.attribution.account import Account, settle
+from wattathlon.attribution.account import Account, Integrals, settle
 from wattathlon.attribution.checks import doubts
 from wattathlon.attribution.joining import Json, add_up, refuse_overlap, with_phases
-from wattathlon.attribution.kernel import curve_of, mlperf_mean, trapezoid
+from wattathlon.attribution.kernel import Kernel, curve_of, mlperf_mean, trapezoid
 from wattathlon.attribution.sheet import Sheet
 from wattathlon.attribution.track import OTHER, lay_track
-from wattathlon.attribution.tree import weakest
+from wattathlon.attribution.tree import MISSING, weakest
 from wattathlon.dataset.consolidate import stored_platform
 from wattathlon.dataset.trace import Trace, make_trace
 from wattathlon.errors import InputError
@@ -46,12 +46,14 @@ def summarise_trace(trace: Trace, method: str = "trapezoid") -> Json:
     sheet.add_row(None, [(whole.start_ns, whole.end_ns)])
     curves = {meter.name: curve_of(meter, trace.series[meter.name]) for meter in meters}
 
-    def account_of(cells: Any, kernel: Any = METHODS[method]) -> Account:
-        return settle(cells, meters, {name: sheet.integrate(curve, kernel) for name, curve in curves.items()})
+    def integrals_by(kernel: Kernel) -> Integrals:
+        return {name: sheet.integrate(curve, kernel) for name, curve in curves.items()}
 
-    account, overlays = account_of(sheet.rows[0].cells), account_of(sheet.rows[0].overlays)
+    row, integrals = sheet.rows[0], integrals_by(METHODS[method])
+    account, overlays = settle(row.cells, meters, integrals), settle(row.overlays, meters, integrals)
     # MLPerf's rule hides gaps, so the checks always look at the trapezoid's coverage.
-    warnings = [*recording.warnings, *doubts(account_of(account.cells, trapezoid), overlays, meters)]
+    checked = account if method == "trapezoid" else settle(row.cells, meters, integrals_by(trapezoid))
+    warnings = [*recording.warnings, *doubts(checked, overlays, meters)]
     described = []
     for meter in meters:
         joules, coverage = account.overall(account.meters[meter.name])
@@ -63,7 +65,7 @@ def summarise_trace(trace: Trace, method: str = "trapezoid") -> Json:
         described.append(
             {
                 "name": meter.name,
-                "basis": meter.basis if coverage else "missing",
+                "basis": meter.basis if coverage else MISSING,
                 "samples": time_ns.size,
                 "duration_s": covered_s,
                 "energy_j": joules,
@@ -81,7 +83,7 @@ def summarise_trace(trace: Trace, method: str = "trapezoid") -> Json:
         "meters": described,
         "phases": [row for row in rows if row["name"] != OTHER],
         "warnings": warnings,
-        "basis": weakest(root["basis"] for root in roots) if roots else "missing",
+        "basis": weakest(root["basis"] for root in roots) if roots else MISSING,
         "coverage": min((root["coverage"] for root in roots), default=0.0),
         "boundary": (recording.boundary or account.tree.boundary()) if roots else None,
         "covers": account.tree.covers(),

@@ -20,6 +20,9 @@ class Track:
     owners: Integers
     """For the stretch from each edge to the next: its index in `intervals`, or -1 outside all of them."""
 
+    def name_of(self, owner: int) -> str:
+        return self.intervals[owner].name if owner >= 0 else OTHER
+
     def cut(self, start_ns: int, end_ns: int) -> tuple[Integers, Integers]:
         """Return the edges and owners of the stretches that make up a window."""
         first = int(np.searchsorted(self.edges_ns, start_ns, side="right"))

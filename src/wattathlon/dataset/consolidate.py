@@ -21,9 +21,7 @@ def consolidate_recording(plan: Plan, folder: Path, traces: Path) -> Path:
         recording.platform = job.platform
         recording.attempts[0].run = next(run for run in job.runs if run.id == run_id)
     try:
-        trace = make_trace(
-            recording, (plan.former_platforms | plan.platforms).get(recording.platform) or stored_platform(header)
-        )
+        trace = make_trace(recording, plan.known_platforms.get(recording.platform) or stored_platform(header))
     except InputError as error:
         raise InputError(f"{plan.platform_paths.get(recording.platform, folder)}: {error}") from None
     write_trace(trace, trace_path(traces, recording.id))

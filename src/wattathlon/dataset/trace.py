@@ -41,7 +41,7 @@ def make_trace(recording: Recording, platform: Platform) -> Trace:
     }
     warnings = [
         *recording.warnings,
-        *(assumptions(meter) for meter in meters if meter.quantity == "cpu_time" and meter.counted),
+        *assumptions(meters),
         *(text for meter in meters for text in repairs(meter, series[meter.name], recording.start_ns)),
     ]
     boundary = platform.boundary or recording.boundary
@@ -102,11 +102,6 @@ def read_recording(path: Path) -> Recording:
             intervals=[Interval(**row) for row in _rows(dataset, "phase", Interval)],
             attempts=[Attempt(Run(**row.pop("run")), **row) for row in _rows(dataset, "attempt", Attempt)],
         )
-
-
-def count_meters(path: Path) -> int:
-    with _HDF5, open_netcdf(path, FORMAT_VERSION) as dataset:
-        return dataset.sizes["meter"]
 
 
 def read_series(path: Path, meter_index: int) -> Series:

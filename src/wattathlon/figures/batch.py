@@ -9,8 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wattathlon.attribution.tree import MEASURED, MISSING
-from wattathlon.figures.theme import MARKERS, joules, label, line_style, new_figure, number, panel_title, shorten
-from wattathlon.record.format import COMPLETE
+from wattathlon.figures.theme import (
+    MARKERS,
+    joules,
+    label,
+    line_style,
+    new_figure,
+    number,
+    panel_title,
+    shorten,
+    why_missing,
+)
 
 LINEAR_SPAN = 30
 Styles = dict[str, dict[str, Any]]
@@ -61,8 +70,7 @@ def _sweep(ax: Axes, runs: pd.DataFrame, column: str, basis: str, styles: Styles
             sns.scatterplot(series, x="batch_size", y=column, color=style["color"], s=5, linewidth=0, zorder=3, ax=ax)
         for size in means.index[means.isna()]:
             status = series.status[series.batch_size == size].iloc[0]
-            reason = "no data" if status == COMPLETE else status.replace("_", " ")
-            reasons.setdefault(size, []).append((reason, style["color"]))
+            reasons.setdefault(size, []).append((why_missing(status), style["color"]))
     for size, notes in reasons.items():
         for index, (reason, colour) in enumerate(notes):
             place: dict[str, Any] = {

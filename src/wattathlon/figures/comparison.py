@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattathlon.attribution.tree import MEASURED
-from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, number, panel_title, shorten
-from wattathlon.record.format import COMPLETE
+from wattathlon.figures.theme import HATCHES, INK, joules, label, new_figure, number, panel_title, shorten, why_missing
 
 ENERGY_COLOUR = "#4C72B0"
 SPEED_COLOUR = "#B5BDC6"
@@ -19,9 +18,8 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
     table = table.assign(row=[label(*parts) for parts in zip(table.system, table.setting, batches, strict=True)])
     panels = list(table.groupby(["phase", "unit", "scope", "basis"], sort=False))
     bars = [panel.row.nunique() for _, panel in panels]
-    figure = new_figure(
-        0.3 + sum(0.9 + (0.26 + 0.1 * table.row.map(shorten).str.count("\n").max()) * count for count in bars)
-    )
+    bar_in = 0.26 + 0.1 * table.row.map(shorten).str.count("\n").max()
+    figure = new_figure(0.3 + sum(0.9 + bar_in * count for count in bars))
     axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=bars)
     for (energy_ax, speed_ax), ((phase, unit, scope, basis), runs) in zip(axes, panels, strict=True):
         order = list(runs.groupby("row").energy_per_unit_j.mean().sort_values(kind="stable").index)
@@ -48,8 +46,7 @@ def _bars(ax: Axes, runs: pd.DataFrame, column: str, order: list[str], colour: s
         values, status = known[column][known.row == row], runs.status[runs.row == row].iloc[0]
         if len(values) > 1:
             ax.plot(values, [position] * len(values), ".", color=INK, markersize=3)
-        lacking = "no data" if status == COMPLETE else status.replace("_", " ")
-        text, end = (lacking, 0) if values.empty else (written(values.mean()), values.max())
+        text, end = (why_missing(status), 0) if values.empty else (written(values.mean()), values.max())
         ax.annotate(text, (end, position), (4, 0), textcoords="offset points", va="center", fontsize=7)
     ax.set_yticks(range(len(order)), [shorten(row) for row in order])
     ax.set(xlim=(0, 1.25 * known[column].max() if known[column].any() else 1), ylim=(len(order) - 0.5, -0.5))

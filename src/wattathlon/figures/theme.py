@@ -15,6 +15,7 @@ from matplotlib.ticker import EngFormatter
 
 from wattathlon.attribution.tree import MEASURED
 from wattathlon.files import replacing
+from wattathlon.record.format import COMPLETE
 
 WIDTH_IN = 7.0
 INK = "#262626"
@@ -108,6 +109,10 @@ def number(value: float, _position: object = None, *, unit: str = "") -> str:
 
 def joules(value: float, _position: object = None) -> str:
     return number(value, unit="J")
+
+
+def why_missing(status: str) -> str:
+    return "no data" if status == COMPLETE else status.replace("_", " ")
 
 
 def panel_title(phase: object, basis: object, scope: object = None) -> str:

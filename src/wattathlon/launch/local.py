@@ -9,7 +9,7 @@ from wattathlon.record.command import check_program
 from wattathlon.record.format import Run, new_recording_id
 from wattathlon.record.live import live_recording
 from wattathlon.record.meter import Meter, Wanted
-from wattathlon.record.meters import cpu_model, discover, meters_of
+from wattathlon.record.meters import cpu_model, discover, messages_of, meters_of
 from wattathlon.study.devices import probe
 from wattathlon.study.meters import apply_settings, check_settings, wanted_for
 from wattathlon.study.plan import Job, Plan
@@ -35,13 +35,12 @@ def check(plan: Plan, job: Job, runs: list[Run], study_folder: Path) -> list[str
         found = discover(wanted)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    messages = [message for source in found.values() for message in source.messages]
+    messages = messages_of(found)
     try:
-        check_settings(meters_of(found), settings, path)
+        meters = check_settings(meters_of(found), settings, path)
     except InputError as error:
         raise InputError("\n".join([str(error), *messages])) from None
-    meters = apply_settings(meters_of(found), settings)
-    return messages + [cpu_model.assumptions(m) for m in meters if m.quantity == "cpu_time" and m.counted]
+    return messages + cpu_model.assumptions(meters)
 
 
 def launch(plan: Plan, job: Job, runs: list[Run], raw: Path, on_end: Callable[[Run, str, str], None]) -> None:

@@ -74,7 +74,7 @@ class Invocation(BaseModel):
     def meters_fingerprint(self) -> str:
         """Change when a trace would: with the meters' settings, or the labels of a log."""
         described = {"meters", "boundary"}
-        known = self.plan.former_platforms | self.plan.platforms
+        known = self.plan.known_platforms
         platforms = {name: one.model_dump(include=described, exclude_unset=True) for name, one in known.items()}
         logs = [job.model_dump(exclude={"logs": {"__all__": {"path"}}}) for job in self.plan.jobs if job.logs]
         return digest([platforms, logs])

@@ -42,7 +42,7 @@ def analyse(invocation: Invocation, study: str, index: str) -> None:
 def figures(tables_index: str, index: str) -> None:
     from wattathlon.figures import draw
 
-    tables = [table for table in _read_tables(tables_index) if table.figure]
+    tables = _read_tables(tables_index, only_drawn=True)
     write_index(Path(index), FIGURES, [path for table in tracked("Figures", tables) for path in draw(table, FIGURES)])
 
 
@@ -52,7 +52,8 @@ def report(invocation: Invocation, tables_index: str, page: str) -> None:
     write_report(invocation.plan, _read_tables(tables_index), FIGURES, Path(page))
 
 
-def _read_tables(index: str) -> list["Table"]:
+def _read_tables(index: str, only_drawn: bool = False) -> list["Table"]:
     from wattathlon.analysis.table import Table
 
-    return [Table.read(TABLES, **described) for described in read_json(Path(index))["tables"]]
+    listed = read_json(Path(index))["tables"]
+    return [Table.read(TABLES, **described) for described in listed if described["figure"] or not only_drawn]

@@ -11,7 +11,7 @@ import numpy as np
 
 from wattathlon.errors import InputError
 from wattathlon.files import decode, read_text
-from wattathlon.readers.clock import to_unix_ns
+from wattathlon.readers.clock import CLOCK_CHANGE_S, ZONE_OPTION, to_unix_ns
 from wattathlon.readers.recording import Interval, Recording, Samples, show_time
 from wattathlon.record.format import COMPLETE, FAILED, Attempt, Run
 from wattathlon.record.meter import Meter
@@ -187,10 +187,14 @@ def _number(values: dict[str, Any], *keys: str) -> float | None:
 def _check_duration(values: dict[str, Any], duration_s: float, path: Path) -> None:
     """Catch a change of clocks inside the window: an Offline run also times itself on a steady clock."""
     steady_ns = _number(values, "result_max_latency_ns")
-    if values.get("effective_scenario") == "Offline" and steady_ns and abs(duration_s - steady_ns / 1e9) > 1500:
+    if (
+        values.get("effective_scenario") == "Offline"
+        and steady_ns
+        and abs(duration_s - steady_ns / 1e9) > CLOCK_CHANGE_S
+    ):
         raise InputError(
             f"{path}: power_begin to power_end is {duration_s:.0f} s, but the run took {steady_ns / 1e9:.0f} s. "
-            "If summer time began or ended, name the zone with --timezone, or `timezone` in the platform file."
+            f"If summer time began or ended, name the zone with {ZONE_OPTION}."
         )
 
 

@@ -33,7 +33,6 @@ def check_program(program: str, place: str) -> None:
 
 def record_command(folder: Path, command: list[str], platform: str, wanted: Wanted, **header: Any) -> int:
     """Run `command` under the recorder, as one run, and return its exit status."""
-    check_program(command[0], "COMMAND")
     name = folder.resolve().name
     recording_id = new_recording_id(name)
     run = Run(recording_id, name, "command", {"command": shlex.join(command)})

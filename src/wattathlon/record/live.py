@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
-import wattathlon
+from wattathlon.bundle import PACKAGE
 from wattathlon.errors import WattathlonError
 from wattathlon.files import read_json
 from wattathlon.record.format import METERS, Appender, Run, create_live
@@ -82,7 +82,7 @@ def live_recording(
 
 def module_command(module: str, *arguments: str) -> list[str]:
     """Return the command that runs a module of this very package, whatever the working folder holds."""
-    home = str(Path(wattathlon.__file__).resolve().parents[1])
+    home = str(PACKAGE.parent)
     # `-m` would put the working folder first, where a user's `select.py` or `torch.py` could shadow a module.
     start = f"import sys; sys.path[:] = [*filter(None, sys.path), {home!r}]; import {module} as m; m.main()"
     return [sys.executable, "-c", start, *arguments]
@@ -93,7 +93,7 @@ def _marker_environment(folder: Path, scratch: Path) -> dict[str, str]:
     os.mkfifo(bell)
     # With this package alone on its path, the user's own Python can `import wattathlon` without installing it.
     importable.mkdir()
-    (importable / "wattathlon").symlink_to(Path(wattathlon.__file__).resolve().parent)
+    (importable / "wattathlon").symlink_to(PACKAGE)
     python_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(importable)]))
     recording = str(folder.resolve())
     return {**os.environ, RECORDING_VARIABLE: recording, BELL_VARIABLE: str(bell), "PYTHONPATH": python_path}

@@ -21,7 +21,7 @@ from wattathlon.files import write_json
 from wattathlon.record.format import METERS, SAMPLES_FOLDER, Appender
 from wattathlon.record.markers import now_ns
 from wattathlon.record.meter import Channel, Wanted
-from wattathlon.record.meters import discover, meters_of
+from wattathlon.record.meters import discover, messages_of, meters_of
 
 SYNC_PERIOD_S = 5.0
 EDGE_BURST = 20
@@ -83,7 +83,7 @@ def record(folder: Path, bell: int, wanted: Wanted) -> None:
         folder / METERS,
         {
             "meters": [asdict(meter) for meter in meters],
-            "messages": [message for source in found.values() for message in source.messages],
+            "messages": messages_of(found),
             "environment": {key: value for source in found.values() for key, value in source.environment.items()},
         },
     )
@@ -160,7 +160,3 @@ def main() -> None:
     except (WattathlonError, OSError) as error:
         print(error, flush=True)
         sys.exit(1)
-
-
-if __name__ == "__main__":
-    main()

@@ -22,8 +22,8 @@ def wanted_for(platform: Platform, device: str | None = None, uuid: str | None =
     return Wanted(platform.rate_hz, device and device.partition(":")[0], uuid, sensors)
 
 
-def check_settings(meters: list[Meter], settings: Settings, path: object) -> None:
-    """Refuse an entry that matches no meter, before hardware time is spent without it."""
+def check_settings(meters: list[Meter], settings: Settings, path: object) -> list[Meter]:
+    """Refuse an entry that matches no meter, before hardware time is spent. Return the meters as arranged."""
     for name, entry in settings.items():
         if not any(_selects(name, entry, meter) for meter in meters):
             names = {meter.sensor if entry.sensor else meter.group for meter in meters}
@@ -38,6 +38,7 @@ def check_settings(meters: list[Meter], settings: Settings, path: object) -> Non
             raise InputError(f"{path}: meters.{meter.group}: watts per CPU are for `cpu-model`. Move them there.")
         if (meter.idle_w_per_cpu or 0) > (meter.busy_w_per_cpu or 0):
             raise InputError(f"{path}: meters.{meter.group}: idle_w_per_cpu is above busy_w_per_cpu. Correct one.")
+    return arranged
 
 
 def apply_settings(meters: list[Meter], settings: Settings) -> list[Meter]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from wattathlon.readers import detect
 from wattathlon.record.format import Run
 from wattathlon.study.devices import probe
 from wattathlon.study.document import Document
-from wattathlon.study.grid import Grid
+from wattathlon.study.grid import Grid, Point
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.platforms import find_platform, load_platform, platform_files
 from wattathlon.study.spec import Benchmark, LogEntry, Platform, Study
@@ -48,6 +48,10 @@ class Plan(BaseModel):
     jobs: list[Job]
     former_platforms: dict[str, Platform] = {}
     """Those that have recordings and a file, but are not in this study."""
+
+    @property
+    def known_platforms(self) -> dict[str, Platform]:
+        return self.former_platforms | self.platforms
 
     def select(self, platforms: list[str], benchmarks: list[str]) -> list[Job]:
         for kind, names in (("platform", platforms), ("benchmark", benchmarks)):
@@ -89,7 +93,7 @@ def load_plan(path: Path, study_folder: Path, ledger: Ledger) -> Plan:
         if platform.logs:
             plan.jobs += _log_jobs(name, platform.logs, documents[name], ledger, listed)
         else:
-            plan.jobs += _live_jobs(name, platform, study, lambda benchmark, on: points[benchmark][on], ledger)
+            plan.jobs += _live_jobs(name, platform, study, points, ledger)
     return plan
 
 
@@ -129,7 +133,7 @@ def _live_jobs(
     name: str,
     platform: Platform,
     study: Study,
-    points: Callable[[str, bool], list[dict[str, Any]]],
+    points: dict[str, dict[bool, list[Point]]],
     ledger: Ledger,
 ) -> Iterator[Job]:
     benchmarks = {key: value for key, value in study.benchmarks.items() if name in (value.platforms or [name])}
@@ -141,7 +145,7 @@ def _live_jobs(
     kind = (device or "cpu").partition(":")[0]
     for benchmark_name, benchmark in benchmarks.items():
         runs = []
-        for point in points(benchmark_name, kind != "cpu"):
+        for point in points[benchmark_name][kind != "cpu"]:
             parameters = {**point, "device": kind} if _uses_torch(benchmark) else point
             for repeat in range(benchmark.repeats or study.repeats):
                 identity = (benchmark.workload, parameters, study.seed, repeat)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import MISSING, dataclass, field
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, Hashable, Literal
 
@@ -54,7 +55,7 @@ class Bench:
             marked.add(iterations=iterations, **{unit: iterations * amount for unit, amount in work.items()})
 
 
-class Workload:
+class Workload(ABC):
     packages: ClassVar[tuple[str, ...]] = ()
     """What it imports. A workload that imports `torch` runs on the platform's device."""
 
@@ -69,6 +70,6 @@ class Workload:
     def load(self, bench: Bench) -> Any:
         return None
 
+    @abstractmethod
     def run(self, loaded: Any, bench: Bench) -> dict[str, Any]:
         """Do the work inside phases, and return results that show it was done."""
-        raise NotImplementedError

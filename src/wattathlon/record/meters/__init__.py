@@ -9,7 +9,6 @@ from wattathlon.record.meter import Found, Meter, Wanted
 from wattathlon.record.meters import cpu_model, hwmon, nvml, rapl
 
 SENSORS = {"nvml": nvml.find, "rapl": rapl.find, "hwmon": hwmon.find}
-SOURCES = (*SENSORS, cpu_model.SOURCE)
 
 
 def discover(wanted: Wanted) -> dict[str, Found]:
@@ -32,6 +31,10 @@ def discover(wanted: Wanted) -> dict[str, Found]:
 
 def meters_of(found: dict[str, Found]) -> list[Meter]:
     return [channel.meter for source in found.values() for channel in source.channels]
+
+
+def messages_of(found: dict[str, Found]) -> list[str]:
+    return [message for source in found.values() for message in source.messages]
 
 
 def _placed(meter: Meter, period_s: float, wanted: Wanted) -> Meter:

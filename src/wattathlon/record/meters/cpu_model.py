@@ -36,14 +36,17 @@ def find(wanted: Wanted) -> Found:
     return Found([Channel(meter, _proc_busy_s if PROC_STAT.exists() else _psutil_busy_s)])
 
 
-def assumptions(meter: Meter) -> str:
-    return (
+def assumptions(meters: list[Meter]) -> list[str]:
+    """State the model, if it is among the counted meters."""
+    return [
         f"{meter.name} is modelled, not measured: each of {meter.cpus} logical CPUs is taken to draw "
         f"{meter.idle_w_per_cpu:g} W idle and {meter.busy_w_per_cpu:g} W busy, linearly in between. It leaves "
         "out memory, fans, supplies and clock changes. For real readings, use a host with an NVIDIA driver or "
         "an hwmon power sensor, or have an administrator make /sys/class/powercap/intel-rapl:*/energy_uj "
         "readable. Virtual machines usually have neither."
-    )
+        for meter in meters
+        if meter.quantity == "cpu_time" and meter.counted
+    ]
 
 
 def _proc_busy_s() -> float:
