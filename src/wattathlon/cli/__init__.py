@@ -194,6 +194,74 @@ def request(folder: Folder = Path(), study: StudyFile = None, platforms: Platfor
     print_request(folder, request_for(folder, study, platforms, None))
 
 
+@app.command()
+def merge(
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Study folders, recordings or archives.")],
+    folder: Folder = Path(),
+    study: StudyFile = None,
+    rename: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Take a source's platform under another name; may repeat.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add other folders' or archives' recordings and platform files to a study. Runs none of their commands."""
+    from wattathlon.cli.merge import merge_and_tell
+
+    merge_and_tell(sources, folder, study, rename or [], as_json)
+
+
+@app.command()
+def compare(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="STUDY [STUDY]", help="Two studies or archives, or one with two environments."),
+    ],
+    platforms: Annotated[
+        list[str] | None, Option("--platform", metavar="NAME", help="Only this. Given twice, one against the other.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the table as CSV.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show two studies or two environments run by run, and which differences exceed their intervals."""
+    from wattathlon.cli.compare import compare_and_tell
+
+    compare_and_tell(sources, platforms or [], output, as_json)
+
+
+@app.command()
+def archive(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.zip", help="The archive to write.")],
+    folder: Folder = Path(),
+    study: StudyFile = None,
+    anonymise: Annotated[
+        bool, Option("--anonymise", "--anonymize", help="Replace host and user names, home paths and serial numbers.")
+    ] = False,
+    hide: Annotated[list[str] | None, Option(metavar="TEXT", help="Replace this text too; may repeat.")] = None,
+) -> None:
+    """Pack a study for publication."""
+    from wattathlon.cli.archive import archive_and_tell
+
+    archive_and_tell(folder, study, output, anonymise, hide or [])
+
+
+@app.command()
+def verify(path: Annotated[Path, typer.Argument(metavar="FILE.zip")], as_json: AsJson = False) -> None:
+    """Check an archive's checksums, rederive its tables from its recordings, and compare."""
+    from wattathlon.cli.archive import verify_and_tell
+
+    raise typer.Exit(verify_and_tell(path, as_json))
+
+
+@app.command()
+def unpack(
+    path: Annotated[Path, typer.Argument(metavar="FILE.zip")], folder: Annotated[Path, typer.Argument(metavar="DIR")]
+) -> None:
+    """Unpack an archive into a working study."""
+    from wattathlon.cli.archive import unpack_and_tell
+
+    unpack_and_tell(path, folder)
+
+
 def main() -> None:
     tolerate_any_locale()
     try:

@@ -83,7 +83,7 @@ class Work:
             remedy = "Name one with --study, or write the default one with: wattathlon init DIR"
             raise InputError(f"{request.study}: there is no such study file. {remedy}")
         ledger = Ledger(folder / RAW)
-        plan = load_plan(request.study, folder, ledger)
+        plan = load_plan(request.study, folder, ledger, request.platforms)
         selected = plan.select(request.platforms, request.benchmarks)
         pending = [(job, runs) for job in selected if (runs := pending_runs(job, ledger, request.retry_failed))]
         return cls(plan, ledger, selected, pending)

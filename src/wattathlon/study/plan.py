@@ -1,6 +1,6 @@
 """From a study file to its runs, grouped into one job for each platform and benchmark."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -90,7 +90,8 @@ def run_id(platform: str, workload: str, parameters: dict[str, Any], seed: int, 
     return digest([platform, workload, parameters, seed, repeat])
 
 
-def load_plan(path: Path, study_folder: Path, ledger: Ledger) -> Plan:
+def load_plan(path: Path, study_folder: Path, ledger: Ledger, named: Collection[str] = ()) -> Plan:
+    """`named` are the platforms that the user has asked for by name."""
     document = Document(path)
     study = document.parse(Study)
     grids = {name: Grid(document, name, benchmark) for name, benchmark in study.benchmarks.items()}
@@ -114,7 +115,7 @@ def load_plan(path: Path, study_folder: Path, ledger: Ledger) -> Plan:
         if platform.logs:
             plan.jobs += _log_jobs(plan, name, documents[name], ledger, listed)
         else:
-            plan.jobs += _live_jobs(name, platform, study, grids, ledger)
+            plan.jobs += _live_jobs(name, platform, documents[name], study, grids, ledger)
     return plan
 
 
@@ -183,6 +184,7 @@ def _uses_torch(benchmark: Benchmark) -> bool:
 def _live_jobs(
     name: str,
     platform: Platform,
+    document: Document,
     study: Study,
     grids: dict[str, Grid],
     ledger: Ledger,
@@ -193,6 +195,9 @@ def _live_jobs(
     device: str | None = platform.device
     if device == "auto":
         matters = any(_uses_torch(benchmark) or benchmark.on_accelerator for benchmark in benchmarks.values())
+        if matters and platform.is_afar:
+            cause = "runs are planned without asking the far side, so `auto` cannot tell its device."
+            raise document.error(["device"], f"{cause} Name it, as in `device: cuda`. `wattathlon doctor` finds it.")
         # A study begun on a GPU must not turn into a CPU study on the login node.
         device = (ledger.accelerator_of(name) or probe(device)[0]) if matters else None
     kind = (device or "cpu").partition(":")[0]

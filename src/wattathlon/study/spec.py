@@ -10,7 +10,9 @@ from wattathlon.readers.phase_pattern import Phases
 from wattathlon.schema import Count, Name, Names, NotNegative, Positive, Section, refuse_boolean
 from wattathlon.simulation.settings import Simulation
 from wattathlon.study.analysis import Analysis as Analysis
+from wattathlon.study.launching import Launching
 from wattathlon.study.measure import Measure as Measure
+from wattathlon.study.publication import Publication
 
 Boundary = Literal["accelerator", "node", "system"]
 MAX_RATE_HZ = 1000
@@ -26,6 +28,8 @@ class Benchmark(Section):
     """For the workload `command`: what to run. `{name}` stands for a parameter, or for `{seed}`."""
     phases: Phases | None = None
     """For `command`: the format of its output, or the lines at which each phase begins and ends."""
+    each_node: bool = False
+    """For `command`: run it on every node of the run, and not only on the first."""
     grid: dict[str, Any] = {}
     """Each parameter's value, or its list of values. Every combination is a point."""
     on_accelerator: dict[str, Any] = {}
@@ -40,7 +44,7 @@ class Benchmark(Section):
     """Runs it only on these platforms."""
 
 
-class Study(Section):
+class Study(Publication):
     """What to run where."""
 
     title: Name = "Wattathlon study"
@@ -159,6 +163,8 @@ class MeterSettings(Description, Connection):
     """A GPU's UUID or its start, or a pattern such as `package-*`. For `ipmi` and `redfish`, the sensor to read."""
     parent: Name | None = None
     """The entry whose reading includes this one's. `null` makes it a root."""
+    each_host: bool | None = None
+    """For a declared meter: every host reads its own. `{host}` in `url`, `address` or `command` is that host's name."""
     same_as: Name | None = None
     """Another entry that reads the same load. That one is counted, and this one checks it."""
     unit: Unit | None = None
@@ -206,7 +212,7 @@ class Telemetry(Access, Layout):
         return [self.url, self.datasource, self.address]
 
 
-class Platform(Section):
+class Platform(Launching):
     """One system under test."""
 
     name: Name | None = None
@@ -222,11 +228,9 @@ class Platform(Section):
     """A simulated system, which writes the files that `logs` and `telemetry` name."""
     accelerator: Name | None = None
     """Its device's id in `resources/devices.yaml` or in the study's `projection`, for its peaks and rated power."""
-    launcher: Literal["local"] | None = None
-    """`local` by default, unless there are `logs`."""
     logs: Annotated[list[LogEntry], Field(min_length=1)] | None = None
     device: Name = "auto"
-    """`auto`, `cpu`, `cuda`, `xpu` or `mps`, with an index if wanted: `cuda:1`."""
+    """`auto`, `cpu`, `cuda`, `rocm`, `xpu`, `mps`, `hpu`, `xla` or `ipu`, with an index if wanted: `cuda:1`."""
     threads: Count | None = None
     """PyTorch's CPU threads. By default PyTorch chooses."""
     rate_hz: Annotated[Positive, Field(le=MAX_RATE_HZ)] = 10.0

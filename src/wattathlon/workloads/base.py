@@ -47,6 +47,18 @@ def limit() -> Any:
     return field(default=0, metadata={"ge": 1, "limit": True})
 
 
+@dataclass(frozen=True)
+class Nodes:
+    """This node's place among those that work on a run. Each is asked for the same runs at the same time."""
+
+    index: int = 0
+    count: int = 1
+    address: str = "127.0.0.1"
+    """Where the others reach node 0."""
+    port: int = 0
+    """A port that was free on node 0 as the run began. It is 0 where there is only one node."""
+
+
 @dataclass
 class Bench:
     """What a run is given: its device, its seed and how long its phases must last."""
@@ -67,6 +79,7 @@ class Bench:
     """The `folder` and `commit` of each pretrained model, by `Pretrained.key`."""
     cache: str | None = None
     """A folder for what may be kept between runs, and deleted at any time."""
+    nodes: Nodes = field(default_factory=Nodes)
 
     def warm_up(self, step: Callable[[], object]) -> None:
         watch = self.watch(self.steadiness.before_work)
@@ -150,7 +163,11 @@ class Workload(ABC):
         return None
 
     def devices(self) -> int:
-        """Count the devices that it works on, from the platform's own upwards. Just these are metered."""
+        """Count the devices that it works on in each node, from the platform's own upwards. Just these are metered."""
+        return 1
+
+    def node_count(self, most: int) -> int:
+        """Count the nodes that it works on, where the platform has `most`. More than those is unsupported."""
         return 1
 
     def pretrained(self) -> Pretrained | None:
