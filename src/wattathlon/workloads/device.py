@@ -7,13 +7,16 @@ import json
 import os
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError
 from wattathlon.record.meters.sysfs import optional_text
+from wattathlon.workloads.backends import BACKENDS
+from wattathlon.workloads.backends.base import Backend
 
-ACCELERATORS = ("cuda", "xpu", "mps")
+ACCELERATORS = ("cuda", "xpu", "mps", "rocm", "hpu", "xla", "ipu")
 OUT_OF_MEMORY_SIGNS = ("out of memory", "memoryerror", "can't allocate memory", "alloc_failed", "invalid buffer size")
 
 
@@ -25,6 +28,10 @@ class Device:
     @property
     def kind(self) -> str:
         return self.name.partition(":")[0]
+
+    @cached_property
+    def backend(self) -> Backend:
+        return BACKENDS[self.kind](self.name)
 
     def prepare(self, threads: int | None) -> dict[str, Any]:
         """Set PyTorch up for fair runs, and return what identifies this device and its software."""
