@@ -3,16 +3,18 @@
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wattathlon.files import read_json
 from wattathlon.pipeline.freshness import raw_signature, write_index
 from wattathlon.pipeline.invocation import Invocation
 from wattathlon.pipeline.request import CACHE, RAW, RESULTS
 from wattathlon.pipeline.terminal import tracked
+from wattathlon.study.plan import Plan
 
 if TYPE_CHECKING:
     from wattathlon.analysis.table import Table
@@ -20,56 +22,76 @@ if TYPE_CHECKING:
 TRACES, TABLES, FIGURES = (RESULTS / name for name in ("traces", "tables", "figures"))
 FIGURES_PER_WORKER = 3
 MOST_DRAWING = 8
+Described = dict[str, Any]
+"""What `Table.write` returns."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The one derivation, for the workflow's rules and for archives. It writes only under `results`."""
+
+    results: Path = RESULTS
+
+    def consolidate(self, plan: Plan, raw: Path) -> list[Path]:
+        from wattathlon.dataset.consolidate import consolidate_recording, distinct_recordings
+        from wattathlon.dataset.telemetry import Shelf
+
+        folders, traces = distinct_recordings(raw), self.results / TRACES.name
+        shelf = Shelf(folders, self.results / CACHE.name)
+        written = [consolidate_recording(plan, one, traces, shelf) for one in tracked("Recordings", folders)]
+        shelf.drop_unused_cache()
+        return written
+
+    def attribute(self, plan: Plan, traces: list[Path], study: Path, workers: int) -> None:
+        from wattathlon.attribution.study import write_study
+
+        write_study(plan, traces, study, workers)
+
+    def analyse(self, plan: Plan, study: Path) -> list[Described]:
+        from wattathlon import analysis
+
+        tables = analysis.analyse(study, self.results / TRACES.name, plan.study.analysis, plan.study.projection)
+        return [table.write(self.results / TABLES.name) for table in tables]
+
+    def figures(self, described: list[Described], workers: int) -> list[Path]:
+        from wattathlon.figures import draw
+
+        tables = self.tables([one for one in described if one["figure"]])
+        # A forked process has the libraries loaded already. Elsewhere, forking after they are loaded is not safe.
+        workers = min(workers, len(tables) // FIGURES_PER_WORKER, MOST_DRAWING) if sys.platform == "linux" else 1
+        with ProcessPoolExecutor(workers, get_context("fork")) if workers > 1 else nullcontext() as pool:
+            drawn = (pool.map if pool else map)(partial(draw, folder=self.results / FIGURES.name), tables)
+            return [path for _, paths in zip(tracked("Figures", tables), drawn, strict=True) for path in paths]
+
+    def report(self, plan: Plan, described: list[Described], page: Path) -> None:
+        from wattathlon.report import write_report
+
+        write_report(plan, self.tables(described), self.results / FIGURES.name, page)
+
+    def tables(self, described: list[Described]) -> list["Table"]:
+        from wattathlon.analysis.table import Table
+
+        return [Table.read(self.results / TABLES.name, **one) for one in described]
 
 
 def consolidate(invocation: Invocation, index: str) -> None:
-    from wattathlon.dataset.consolidate import consolidate_recording, distinct_recordings
-    from wattathlon.dataset.telemetry import Shelf
-
     # Taken first, so that a recording that grows meanwhile is read again next time.
     signature = raw_signature()
-    folders = distinct_recordings(RAW)
-    shelf = Shelf(folders, CACHE)
-    written = [consolidate_recording(invocation.plan, one, TRACES, shelf) for one in tracked("Recordings", folders)]
-    shelf.drop_unused_cache()
-    write_index(Path(index), TRACES, written, raw=signature)
+    write_index(Path(index), TRACES, Stages().consolidate(invocation.plan, RAW), raw=signature)
 
 
 def attribute(invocation: Invocation, traces_index: str, study: str, workers: int) -> None:
-    from wattathlon.attribution.study import write_study
-
-    write_study(invocation.plan, list(map(Path, read_json(Path(traces_index))["files"])), Path(study), workers)
+    Stages().attribute(invocation.plan, list(map(Path, read_json(Path(traces_index))["files"])), Path(study), workers)
 
 
 def analyse(invocation: Invocation, study: str, index: str) -> None:
-    from wattathlon import analysis
-
-    settings = invocation.plan.study
-    tables = analysis.analyse(Path(study), TRACES, settings.analysis, settings.projection)
-    described = [table.write(TABLES) for table in tables]
-    write_index(Path(index), TABLES, [TABLES / f"{table.name}.csv" for table in tables], tables=described)
+    described = Stages().analyse(invocation.plan, Path(study))
+    write_index(Path(index), TABLES, [TABLES / f"{one['name']}.csv" for one in described], tables=described)
 
 
 def figures(tables_index: str, index: str, workers: int = 1) -> None:
-    from wattathlon.figures import draw
-
-    tables = _read_tables(tables_index, only_drawn=True)
-    # A forked process has the libraries loaded already. Elsewhere, forking after they are loaded is not safe.
-    workers = min(workers, len(tables) // FIGURES_PER_WORKER, MOST_DRAWING) if sys.platform == "linux" else 1
-    with ProcessPoolExecutor(workers, get_context("fork")) if workers > 1 else nullcontext() as pool:
-        drawn = (pool.map if pool else map)(partial(draw, folder=FIGURES), tables)
-        written = [path for _, paths in zip(tracked("Figures", tables), drawn, strict=True) for path in paths]
-    write_index(Path(index), FIGURES, written)
+    write_index(Path(index), FIGURES, Stages().figures(read_json(Path(tables_index))["tables"], workers))
 
 
 def report(invocation: Invocation, tables_index: str, page: str) -> None:
-    from wattathlon.report import write_report
-
-    write_report(invocation.plan, _read_tables(tables_index), FIGURES, Path(page))
-
-
-def _read_tables(index: str, only_drawn: bool = False) -> list["Table"]:
-    from wattathlon.analysis.table import Table
-
-    listed = read_json(Path(index))["tables"]
-    return [Table.read(TABLES, **described) for described in listed if described["figure"] or not only_drawn]
+    Stages().report(invocation.plan, read_json(Path(tables_index))["tables"], Path(page))
