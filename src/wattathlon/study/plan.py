@@ -1,42 +1,30 @@
-"""From a study file to its runs, grouped into one job for each platform and benchmark."""
+"""From a study file to its platforms and their jobs."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.files import digest, slug
-from wattathlon.projection import checks
-from wattathlon.projection.devices import devices_of
-from wattathlon.record.format import Run
+from wattathlon.record.origin import run_id as run_id
 from wattathlon.simulation.settings import file_names
 from wattathlon.study.datasets import Credit, Dataset, find_dataset
-from wattathlon.study.devices import probe
 from wattathlon.study.document import Document
 from wattathlon.study.grid import Grid
+from wattathlon.study.jobs import Job as Job
+from wattathlon.study.jobs import LogJobs, live_jobs
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.logs import PlannedLog as PlannedLog
-from wattathlon.study.logs import planned_logs, supplied
+from wattathlon.study.logs import supplied
+from wattathlon.study.merged import held_in
+from wattathlon.study.plan_checks import check_devices, check_pairing
 from wattathlon.study.platforms import find_platform, load_platform, platform_files
-from wattathlon.study.spec import Benchmark, Platform, Study
+from wattathlon.study.spec import Platform, Study
 from wattathlon.study.supply import Supply
-from wattathlon.workloads import WORKLOADS
 
 SIMULATED = Path("results/simulated")
-
-
-class Job(BaseModel):
-    platform: str
-    benchmark: str
-    runs: list[Run]
-    """In the order to measure them."""
-    device: str | None = None
-    logs: dict[str, PlannedLog] = {}
-    """By run id, where the platform has logs."""
 
 
 class Plan(BaseModel):
@@ -44,6 +32,7 @@ class Plan(BaseModel):
     study: Study
     platforms: dict[str, Platform]
     platform_paths: dict[str, Path]
+    """The files of `known_platforms`."""
     jobs: list[Job]
     former_platforms: dict[str, Platform] = {}
     """Those that have recordings and a file, but are not in this study."""
@@ -52,7 +41,14 @@ class Plan(BaseModel):
     datasets: dict[str, Dataset] = {}
     """By platform."""
     former_credits: dict[str, list[Credit]] = {}
-    """By platform, as stored with the recordings of those that are not in this study."""
+    """By platform, as stored with the recordings of those that are not in this study, or whose dataset is not here."""
+    held: dict[str, str] = {}
+    """The platforms that are someone else's and were not asked for, each with its origin.
+
+    Their jobs only label what has been recorded: `select` leaves them out.
+    """
+    unlisted: list[str] = []
+    """Those of `platforms` that a merge added, and that the study file does not list."""
 
     @property
     def known_platforms(self) -> dict[str, Platform]:
@@ -80,57 +76,88 @@ class Plan(BaseModel):
                     raise InputError(f"{self.path}: --{kind}: it has no {kind} named {name!r}. {suggest(name, known)}")
         jobs = [job for job in self.jobs if job.platform in (platforms or [job.platform])]
         jobs = [job for job in jobs if job.benchmark in (benchmarks or [job.benchmark])]
-        if not jobs:
+        own = [job for job in jobs if job.platform in platforms or job.platform not in self.held]
+        if not own and (platforms or benchmarks):
+            if jobs:
+                cause = f"{jobs[0].platform} came from elsewhere, and runs only when it is named."
+                raise InputError(f"{self.path}: --benchmark: {cause} Add: --platform {jobs[0].platform}")
             raise InputError(f"{self.path}: none of these benchmarks runs on these platforms. Select others.")
-        return jobs
+        return own
 
 
-def run_id(platform: str, workload: str, parameters: dict[str, Any], seed: int, repeat: int) -> str:
-    """Recordings are found by this hash, so a change to it would measure every study again."""
-    return digest([platform, workload, parameters, seed, repeat])
+def load_plan(
+    path: Path, study_folder: Path, ledger: Ledger, named: Collection[str] = (), *, as_recorded: bool = False
+) -> Plan:
+    """`named` are the platforms that the user has asked for by name.
 
-
-def load_plan(path: Path, study_folder: Path, ledger: Ledger, named: Collection[str] = ()) -> Plan:
-    """`named` are the platforms that the user has asked for by name."""
+    `as_recorded` holds every platform, so that no device is probed and no log is looked for.
+    """
     document = Document(path)
     study = document.parse(Study)
     grids = {name: Grid(document, name, benchmark) for name, benchmark in study.benchmarks.items()}
-    plan = Plan(path=path, study=study, platforms={}, platform_paths={}, jobs=[], supplies={}, datasets={})
-    documents, read_dataset = {}, cache(lambda path: Document(path).parse(Dataset))
-    for index, reference in enumerate(study.platforms):
-        platform_document = Document(find_platform(document, index, reference, study_folder))
-        platform = load_platform(platform_document)
-        name = str(platform.name)
-        if name in plan.platforms:
-            raise document.error(["platforms", index], f"a second platform is named {name!r}. Remove or rename it.")
-        plan.platforms[name], plan.platform_paths[name] = platform, platform_document.path
-        documents[name] = platform_document
-        _add_supply(plan, name, platform_document, study_folder, read_dataset)
-    _check_pairing(document, plan)
-    _check_devices(document, plan, documents)
-    plan.former_platforms = _former_platforms(plan, study_folder, ledger)
+    marked, files = held_in(study_folder), _listed(document, study, study_folder)
+    recorded = {header["platform"] for header in ledger.headers.values()}
+    others = unlisted_platforms(path, study_folder, (recorded | marked.keys()) - files.keys())
+    added = [name for name in sorted(others) if name in marked and (marked[name].added or name in named)]
+    files |= {name: others.pop(name) for name in added}
+    held = {name: marked[name].origin for name in files if name in marked and name not in named}
+    plan = Plan(
+        path=path,
+        study=study,
+        platforms={name: platform for name, (platform, _) in files.items()},
+        platform_paths={name: file.path for name, (_, file) in (files | others).items()},
+        jobs=[],
+        former_platforms={name: platform for name, (platform, _) in others.items() if name in recorded},
+        supplies={},
+        datasets={},
+        held=(dict.fromkeys(files, "") if as_recorded else {}) | held,
+        unlisted=added,
+    )
+    read_dataset = cache(lambda path: Document(path).parse(Dataset))
+    for name, (_, file) in files.items():
+        try:
+            _add_supply(plan, name, file, study_folder, read_dataset)
+        except InputError:
+            if name not in plan.held:
+                raise
+    own = {name: file for name, (_, file) in files.items() if name not in added}
+    check_pairing(document, study, plan.platforms, [*own, *named])
+    check_devices(document, study, plan.platforms, own)
     plan.former_credits = _former_credits(plan, ledger)
-    listed: dict[str, str] = {}
-    for name, platform in plan.platforms.items():
+    logs = LogJobs(ledger)
+    for name, (platform, file) in files.items():
         if platform.logs:
-            plan.jobs += _log_jobs(plan, name, documents[name], ledger, listed)
+            plan.jobs += logs.of(platform, file, plan.supplies.get(name), name in plan.held)
         else:
-            plan.jobs += _live_jobs(name, platform, documents[name], study, grids, ledger)
+            plan.jobs += live_jobs(platform, file, study, grids, ledger, name in plan.held)
     return plan
 
 
-def _former_platforms(plan: Plan, study_folder: Path, ledger: Ledger) -> dict[str, Platform]:
-    former = {header["platform"] for header in ledger.headers.values()} - plan.platforms.keys()
+def unlisted_platforms(path: Path, study_folder: Path, names: set[str]) -> dict[str, tuple[Platform, Document]]:
+    """Find the files of those `names` that have one where the study file's platforms are looked for."""
     found = {}
-    for stem, path in platform_files(plan.path, study_folder).items() if former else []:
+    for stem, file in sorted(platform_files(path, study_folder).items()) if names else []:
         try:
-            platform = load_platform(Document(path))
+            document = Document(file)
+            platform = load_platform(document)
         except InputError:
-            if stem in former:
+            if stem in names:
                 raise
             continue
-        if platform.name in former:
-            found[str(platform.name)] = platform
+        if platform.name in names:
+            found[str(platform.name)] = (platform, document)
+    return found
+
+
+def _listed(document: Document, study: Study, study_folder: Path) -> dict[str, tuple[Platform, Document]]:
+    found = {}
+    for index, reference in enumerate(study.platforms):
+        file = Document(find_platform(document, index, reference, study_folder))
+        platform = load_platform(file)
+        name = str(platform.name)
+        if name in found:
+            raise document.error(["platforms", index], f"a second platform is named {name!r}. Remove or rename it.")
+        found[name] = (platform, file)
     return found
 
 
@@ -139,80 +166,10 @@ def _former_credits(plan: Plan, ledger: Ledger) -> dict[str, list[Credit]]:
     for header in ledger.headers.values():
         name, stated = header["platform"], header.get("platform_file", {})
         own = [Credit(**credit) for credit in header.get("credits", [])] or Credit.stated(name, stated)
-        if own and name not in plan.platforms:
+        lacks_dataset = name in plan.held and plan.platforms[name].dataset and name not in plan.datasets
+        if own and (name not in plan.platforms or lacks_dataset):
             found[name] = own
     return found
-
-
-def _check_pairing(document: Document, plan: Plan) -> None:
-    launched = [name for name, platform in plan.platforms.items() if not platform.logs]
-    if launched and not plan.study.benchmarks:
-        raise document.error(["benchmarks"], f"there is nothing to run on {launched[0]}. Add a benchmark.")
-    for name, benchmark in plan.study.benchmarks.items():
-        if not launched:
-            raise document.error(["benchmarks", name], "every platform has logs, so it cannot run. Remove it.")
-        for index, platform in enumerate(benchmark.platforms or []):
-            if platform not in launched:
-                cause = f"the study launches on no platform named {platform!r}."
-                raise document.error(["benchmarks", name, "platforms", index], f"{cause} {suggest(platform, launched)}")
-        for platform in benchmark.on_platform:
-            if platform not in (own := benchmark.platforms or launched):
-                cause = f"the benchmark runs on no platform named {platform!r}."
-                raise document.error(["benchmarks", name, "on_platform", platform], f"{cause} {suggest(platform, own)}")
-
-
-def _check_devices(document: Document, plan: Plan, documents: dict[str, Document]) -> None:
-    projection, reference = plan.study.projection, plan.study.analysis.reference_platform
-    if problem := projection and checks.problem(projection):
-        raise document.error(["projection", *problem[0]], problem[1])
-    if reference and reference not in plan.platforms:
-        cause = f"the study has no platform named {reference!r}."
-        raise document.error(["analysis", "reference_platform"], f"{cause} {suggest(reference, plan.platforms)}")
-    for name in [name for name in plan.study.analysis.idle_watts if name not in plan.platforms]:
-        cause = f"the study has no platform named {name!r}."
-        raise document.error(["analysis", "idle_watts", name], f"{cause} {suggest(name, plan.platforms)}")
-    for name, platform in plan.platforms.items():
-        if platform.accelerator and platform.accelerator not in (known := devices_of(projection)):
-            remedy = f"{suggest(platform.accelerator, known)} Or describe it under the study's `projection.devices`."
-            raise documents[name].error(["accelerator"], f"no device is named {platform.accelerator!r}. {remedy}")
-
-
-def _uses_torch(benchmark: Benchmark) -> bool:
-    return "torch" in WORKLOADS[benchmark.workload].packages
-
-
-def _live_jobs(
-    name: str,
-    platform: Platform,
-    document: Document,
-    study: Study,
-    grids: dict[str, Grid],
-    ledger: Ledger,
-) -> Iterator[Job]:
-    benchmarks = {key: value for key, value in study.benchmarks.items() if name in (value.platforms or [name])}
-    # Both kinds are checked, so that a mistake shows on a host that has no accelerator.
-    points = {key: {on: grids[key].points(on, name) for on in (False, True)} for key in benchmarks}
-    device: str | None = platform.device
-    if device == "auto":
-        matters = any(_uses_torch(benchmark) or benchmark.on_accelerator for benchmark in benchmarks.values())
-        if matters and platform.is_afar:
-            cause = "runs are planned without asking the far side, so `auto` cannot tell its device."
-            raise document.error(["device"], f"{cause} Name it, as in `device: cuda`. `wattathlon doctor` finds it.")
-        # A study begun on a GPU must not turn into a CPU study on the login node.
-        device = (ledger.accelerator_of(name) or probe(device)[0]) if matters else None
-    kind = (device or "cpu").partition(":")[0]
-    for benchmark_name, benchmark in benchmarks.items():
-        runs = []
-        for point in points[benchmark_name][kind != "cpu"]:
-            parameters = {**point, "device": kind} if _uses_torch(benchmark) else point
-            for repeat in range(benchmark.repeats or study.repeats):
-                identity = (benchmark.workload, parameters, study.seed, repeat)
-                runs.append(Run(run_id(name, *identity), benchmark_name, *identity))
-        # The id hashes the seed, so this is a seeded shuffle within each repeat.
-        runs.sort(key=lambda run: (run.repeat, run.id))
-        # A user's command or server may use any device that it sees.
-        known = platform.device == "cpu" or benchmark.workload not in ("command", "endpoint")
-        yield Job(platform=name, benchmark=benchmark_name, runs=runs, device=device if known else None)
 
 
 def _add_supply(plan: Plan, name: str, document: Document, study_folder: Path, read: Callable[[Path], Dataset]) -> None:
@@ -230,18 +187,3 @@ def _add_supply(plan: Plan, name: str, document: Document, study_folder: Path, r
     for key, entry in platform.telemetry.items() if name in plan.supplies else []:
         if entry.path:
             supplied(plan.supplies[name], entry.path, document, ("telemetry", key, "path"))
-
-
-def _log_jobs(plan: Plan, name: str, document: Document, ledger: Ledger, listed: dict[str, str]) -> Iterator[Job]:
-    jobs: dict[str, Job] = {}
-    for index, entry in enumerate(plan.platforms[name].logs or []):
-        key = ("logs", index, "path")
-        for log in planned_logs(name, entry, document, key, ledger, plan.supplies.get(name)):
-            if log.run_id in listed:
-                raise document.error(key, f"the same log is listed at {listed[log.run_id]}. Remove one of them.")
-            listed[log.run_id] = document.place(key)
-            job = jobs.setdefault(entry.benchmark, Job(platform=name, benchmark=entry.benchmark, runs=[], logs={}))
-            run = Run(log.run_id, entry.benchmark, "imported", entry.parameters)
-            job.runs.append(replace(run, repeat=sum(other.parameters == run.parameters for other in job.runs)))
-            job.logs[run.id] = log
-    yield from jobs.values()
