@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis import environments
 from wattathlon.analysis.results import Results, tidy
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import COMPONENTS
@@ -16,7 +17,9 @@ LABELS = ["run", "platform", "benchmark", "status", "counted"]
 def tables(results: Results) -> list[Table]:
     runs = results.runs
     totals = results.phases.groupby("run")
-    listed = runs.drop(columns=["benchmarks", "warnings", "scope"]).rename(columns={"run_basis": "basis"})
+    listed = runs.drop(columns=["benchmarks", "warnings", "scope", environments.NUMBER]).rename(
+        columns={"run_basis": "basis"}
+    )
     listed["duration_s"] = runs.run.map(totals.duration_s.sum()).astype(float)
     listed["energy_j"] = runs.run.map(totals.energy_j.sum(skipna=False)).astype(float)
     listed["least_coverage"] = runs.run.map(totals.coverage.min()).astype(float)
@@ -40,6 +43,7 @@ def tables(results: Results) -> list[Table]:
         Table("budget", labelled(_budget(results)), "What each 95% interval is made of, by run, phase and subsystem"),
         Table("overlays", labelled(overlays), "Phases that ran beside others; never to be summed"),
         Table("warnings", warnings, "Reasons to doubt a row"),
+        environments.table(runs),
     ]
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from wattathlon.analysis.energies import Energies
+from wattathlon.analysis.environments import NUMBER, numbers_of, system_name
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.study import WORK
 from wattathlon.attribution.track import OTHER
@@ -74,6 +75,7 @@ class Results:
         known = phases[phases.basis != MISSING].groupby("run").basis.agg(weakest)
         runs = runs.assign(run_basis=[known.get(run, MISSING) for run in runs.run])
         runs["scope"] = [scope(*pair) for pair in zip(runs.boundary, runs.covers, strict=True)]
+        runs[NUMBER] = numbers_of(runs)
         simulated = (dataset.meter_basis.values == SIMULATED).any(axis=(1, 2))
         runs["time_basis"] = [SIMULATED if one else MEASURED for one in simulated]
         meters = tidy(dataset, ["meter_role", "meter_subsystem", "meter_inside"])
@@ -161,9 +163,9 @@ def settings_of(runs: pd.DataFrame) -> list[str]:
 
 
 def _systems(runs: pd.DataFrame) -> list[str]:
-    """Number a platform's environments, oldest first, where it has more than one."""
-    seen = runs.sort_values("start").groupby("platform").environment.unique().map(list)
+    """Name the environment where a platform has more than one among these runs."""
+    counts = runs.groupby("platform")[NUMBER].nunique()
     return [
-        platform + (f" (environment {seen[platform].index(environment) + 1})" if len(seen[platform]) > 1 else "")
-        for platform, environment in zip(runs.platform, runs.environment, strict=True)
+        system_name(platform, number) if counts[platform] > 1 else platform
+        for platform, number in zip(runs.platform, runs[NUMBER], strict=True)
     ]

@@ -5,6 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from wattathlon.dataset.identity import environment_of, hosts_of
 from wattathlon.dataset.join import renamed
 from wattathlon.dataset.telemetry import Shelf
 from wattathlon.dataset.trace import make_trace, trace_path, write_trace
@@ -12,7 +13,7 @@ from wattathlon.errors import InputError
 from wattathlon.readers import place_rows, read_stored, results_mapping
 from wattathlon.readers.live import read_live
 from wattathlon.readers.recording import Recording
-from wattathlon.record.format import find_recordings, read_header
+from wattathlon.record.format import EVENTS, SAMPLES_FOLDER, find_recordings, read_header
 from wattathlon.record.meter import Meter
 from wattathlon.record.meters import declarable
 from wattathlon.study.meters import unmatched_warnings
@@ -80,7 +81,8 @@ def read_planned(plan: Plan, folder: Path) -> Recording:
     if header["kind"] == "live":
         launched = [job for job in reversed(plan.jobs) if not job.logs]
         phases = {run.id: plan.study.benchmarks[job.benchmark].phases for job in launched for run in job.runs}
-        return read_live(folder, header, phases)
+        recording = read_live(folder, header, phases)
+        return replace(recording, environment=environment_of(folder, recording.environment, recording.attempts))
     run_id = header["log"]["run"]["id"] if header["kind"] == "log" else ""
     job = next((job for job in plan.jobs if run_id in job.logs), None)
     if job is None:
@@ -103,8 +105,17 @@ def distinct_recordings(raw: Path) -> list[Path]:
     copies: dict[str, list[Path]] = {}
     for folder in find_recordings(raw):
         copies.setdefault(read_header(folder)["id"], []).append(folder)
-    return [max(copies[name], key=_size) for name in sorted(copies)]
+    return [max(own, key=_rank) if own[1:] else own[0] for _, own in sorted(copies.items())]
 
 
-def _size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def extent(folder: Path) -> tuple[int, int]:
+    """Count a live recording's events and samples, which stay as many when its names are replaced."""
+
+    def lines(pattern: str) -> int:
+        return sum(path.read_bytes().count(b"\n") for host in hosts_of(folder) for path in host.glob(pattern))
+
+    return lines(EVENTS), lines(f"{SAMPLES_FOLDER}/*.csv")
+
+
+def _rank(folder: Path) -> tuple[int, ...]:
+    return *extent(folder), sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

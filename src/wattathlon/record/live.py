@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import platform
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,7 @@ from wattathlon.record.format import METERS, Appender, Run, create_live
 from wattathlon.record.host_load import CpuUse, other_cpus, read_cpu_use
 from wattathlon.record.markers import BELL_VARIABLE, RECORDING_VARIABLE, now_ns
 from wattathlon.record.meter import Meter, Wanted
-from wattathlon.record.meters.sysfs import optional_text
+from wattathlon.record.provenance import host_identity, provenance
 
 
 @dataclass
@@ -55,7 +54,8 @@ def live_recording(
 ) -> Iterator[LiveRecording]:
     """Record into `folder` for as long as the block runs. The recorder ends with this process."""
     with ExitStack() as stack:
-        events = create_live(folder, recording_id, platform_name, environment=_host_identity(), **header)
+        known = {"environment": host_identity(), "provenance": provenance(wanted)}
+        events = create_live(folder, recording_id, platform_name, **known, **header)
         stack.enter_context(closing(events))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wattathlon-")))
         environment = _marker_environment(folder, scratch)
@@ -105,12 +105,6 @@ def _marker_environment(folder: Path, scratch: Path) -> dict[str, str]:
     python_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(importable)]))
     recording = str(folder.resolve())
     return {**os.environ, RECORDING_VARIABLE: recording, BELL_VARIABLE: str(bell), "PYTHONPATH": python_path}
-
-
-def _host_identity() -> dict[str, Any]:
-    lines = optional_text(Path("/proc/cpuinfo")).splitlines()
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return {"cpu": next(names, platform.machine()), "cpus": os.cpu_count(), "system": platform.system()}
 
 
 def _recorder_error(folder: Path, recorder: subprocess.Popen[str]) -> WattathlonError:

@@ -34,6 +34,7 @@ def write_report(plan: Plan, tables: list[Table], figures: Path, path: Path) -> 
             points = _points(table.frame) if table.figure in ("batch", "comparison") else []
             sections.setdefault(str(table.benchmark), []).append({"table": table, "png": picture, "points": points})
     planned = list(dict.fromkeys(job.benchmark for job in plan.jobs))
+    asked = {run.id for job in plan.jobs if job.platform not in plan.unlisted for run in job.runs}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("wattathlon.report", "."),
         autoescape=True,
@@ -47,10 +48,8 @@ def write_report(plan: Plan, tables: list[Table], figures: Path, path: Path) -> 
         study=plan.study,
         version=wattathlon.__version__,
         statuses=runs.status.value_counts().to_dict(),
-        pending=len(
-            {run.id for job in plan.jobs for run in job.runs} - {*runs.run_id, *rows.recording.str.removeprefix("log-")}
-        ),
-        platforms=_platforms(plan, runs),
+        pending=len(asked - {*runs.run_id, *rows.recording.str.removeprefix("log-")}),
+        platforms=_platforms(plan, runs, listings["environments"].frame),
         sections={name: sections[name] for name in dict.fromkeys([*planned, *sections]) if name in sections},
         problems=[{**run, "parameters": _parameters(run)} for run in runs[runs.status != COMPLETE].to_dict("records")],
         warnings=warnings.groupby(["platform", "warning"], sort=False)
@@ -104,13 +103,15 @@ def _parameters(run: dict[Any, Any]) -> str:
     return ", ".join(f"{name.removeprefix('param_')}={show(value)}" for name, value in given.items() if value != "")
 
 
-def _platforms(plan: Plan, runs: pd.DataFrame) -> list[dict[str, Any]]:
+def _environments(own: pd.DataFrame) -> list[dict[Any, Any]]:
+    facts = [", ".join(f"{key}: {value}" for key, value in json.loads(text).items()) for text in own.environment]
+    return own.assign(facts=facts).to_dict("records")
+
+
+def _platforms(plan: Plan, runs: pd.DataFrame, environments: pd.DataFrame) -> list[dict[str, Any]]:
     described = []
     for name, own in runs.sort_values("start").groupby("platform"):
-        environments = [json.loads(text) for text in own.environment.unique()]
-        # A benchmark that loads no framework records only a part of the same environment.
-        whole = [one for one in environments if not any(one.items() < other.items() for other in environments)]
-        platform = plan.platforms.get(str(name))
+        platform = plan.known_platforms.get(str(name))
         described.append(
             {
                 "name": name,
@@ -119,7 +120,7 @@ def _platforms(plan: Plan, runs: pd.DataFrame) -> list[dict[str, Any]]:
                 "bases": sorted(own.basis.unique()),
                 "runs": len(own),
                 "summaries": (own.workload == "summary").all(),
-                "environments": [", ".join(f"{key}: {value}" for key, value in one.items()) for one in whole],
+                "environments": _environments(environments[environments.platform == name]),
             }
         )
     return described

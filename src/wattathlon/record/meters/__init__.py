@@ -18,7 +18,7 @@ from wattathlon import plugins
 from wattathlon.errors import InputError
 from wattathlon.files import slug
 from wattathlon.record.meter import Channel, Found, Meter, Wanted
-from wattathlon.record.meters import cpu_model, hwmon, local, nvml, rapl, remote
+from wattathlon.record.meters import cpu_model, hwmon, local, nvml, rapl, remote, vendor
 
 SENSORS: dict[str, Callable[[Wanted], Found]] = {"nvml": nvml.find, "rapl": rapl.find, "hwmon": hwmon.find}
 SENSORS.update(local.SENSORS)
@@ -91,7 +91,7 @@ def _start_all(wanted: Wanted) -> dict[str, Found]:
 
     def start(key: str) -> None:
         try:
-            outcomes[key] = starts[key]()
+            outcomes[key] = _with_limits(starts[key]())
         except Exception as error:  # Whatever a vendor's binding raises, the other meters go on.
             outcomes[key] = error
 
@@ -110,6 +110,14 @@ def _start_all(wanted: Wanted) -> dict[str, Found]:
     if refusals:
         release(found)
         raise InputError(refusals[0])
+    return found
+
+
+def _with_limits(found: Found) -> Found:
+    """Store each power limit that a source samples, and has not stated by itself, as a fact of its device."""
+    for channel in [] if found.poll else found.channels:
+        if channel.meter.quantity == "power_limit" and f"{channel.meter.group}.power_limit_w" not in found.environment:
+            vendor.describe(found, channel.meter.group, power_limit_w=channel.read)
     return found
 
 

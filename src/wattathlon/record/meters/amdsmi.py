@@ -131,6 +131,14 @@ def _add_package(
         found.channels.append(Channel(replace(counter, unit=f"{tick_uj:.6g} uJ"), speaker.ticks))
     found.channels += first_working(Channel(vendor.gauge_beside(counter, "W"), speaker.watts))
     found.channels += vendor.conditions(counter, own[0].conditions())
+    vendor.describe(
+        found,
+        name,
+        model=lambda: speaker.get("gpu_asic_info")["market_name"],
+        firmware=lambda: speaker.get("gpu_vbios_info")["part_number"],
+        serial=lambda: speaker.get("gpu_asic_info")["asic_serial"],
+        uuid=partial(speaker.get, "gpu_device_uuid"),
+    )
 
 
 class _Device:

@@ -13,6 +13,7 @@ from wattathlon.record.meters import vendor
 
 MAX_RATE_HZ = 10.0
 SERIAL = "board serial number"
+FACTS = {"model": "board type", "serial": SERIAL}
 SIGNS = ("IPUOF_CONFIG_PATH", "IPUOF_VIPU_API_PARTITION_ID")
 CONDITIONS = {
     "clock": ("clock", "MHz"),
@@ -37,6 +38,8 @@ def find(wanted: Wanted) -> Found:
     found = Found(max_rate_hz=MAX_RATE_HZ, poll=inventory.poll)
     for serial, numbers in boards.items():
         found.channels += _board(inventory, serial, numbers)
+        first = inventory.ipus[numbers[0]]
+        vendor.describe(found, f"ipu{numbers[0]}", **{fact: partial(first.get, key) for fact, key in FACTS.items()})
     if boards and os.environ.get("GCDA_MONITOR") != "1":
         found.messages.append("IPUs give no power while a program holds them, unless it starts with GCDA_MONITOR=1.")
     return found

@@ -86,6 +86,8 @@ def _add_card(found: Found, pyhlml: Any, handle: Any, name: str, uuid: str) -> N
     if not working:
         found.messages.append(f"{name} ({model}) gives neither energy nor power through HLML.")
         return
+    facts = {"model": "Name", "firmware": "FirmwareSPIVersion", "serial": "Serial", "uuid": "UUID"}
+    vendor.describe(found, name, **{fact: partial(get, what) for fact, what in facts.items()})
     found.channels += working + vendor.conditions(
         counter,
         {

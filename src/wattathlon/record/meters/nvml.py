@@ -121,6 +121,9 @@ class _Board:
         mean = Channel(vendor.gauge_beside(board, "mW", window_s=self._window_s()), partial(self._get, "PowerUsage"))
         own = counters + first_working(self._instant_gauge(board, GPU_SCOPE), mean)
         found.channels += module + own + (vendor.conditions(board, self._conditions()) if own else [])
+        facts = {"model": "Name", "firmware": "VbiosVersion", "serial": "Serial", "uuid": "UUID"}
+        reads = {fact: partial(self._get, what) for fact, what in facts.items()}
+        vendor.describe(found, name, **reads, power_limit_w=self._limit_w)
         if not own:
             found.messages.append(f"{name} ({model}) gives neither energy nor power through NVML.")
         elif own[0].meter.window_s == MEAN_WINDOW_S:
@@ -177,6 +180,10 @@ class _Board:
             "power_limit": lambda: self._get("EnforcedPowerLimit") / 1000,
             "throttling": lambda: self._get(reasons) & ~IDLE_BIT,
         }
+
+    def _limit_w(self) -> float:
+        """Prefer the limit that was set. The enforced one follows a laptop's or a module's load."""
+        return float(optional(self._get, "PowerManagementLimit") or self._get("EnforcedPowerLimit")) / 1000
 
     def _socket(self, sysfs: str) -> int | None:
         pci = self._get("PciInfo")

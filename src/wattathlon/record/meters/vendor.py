@@ -44,6 +44,15 @@ def conditions(meter: Meter, reads: Mapping[str, Callable[[], float]], probe: bo
     ]
 
 
+def describe(found: Found, device: str, **reads: Callable[[], Any]) -> None:
+    """Store those of `model`, `firmware`, `power_limit_w`, `serial` and `uuid` that a recorded device gives."""
+    for fact, read in reads.items():
+        value = optional(read)
+        value = value.decode(errors="replace") if isinstance(value, bytes) else value
+        if value and value != "N/A":
+            found.environment[f"{device}.{fact}"] = f"{value:g}" if isinstance(value, float) else str(value).strip()
+
+
 def amend(found: Found, selects: Callable[[Meter], bool], **changes: Any) -> list[str]:
     """Change the selected meters, and return their groups."""
     groups = [channel.meter.group for channel in found.channels if selects(channel.meter)]
