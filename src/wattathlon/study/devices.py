@@ -13,7 +13,7 @@ ANSWERS_VARIABLE = "WATTATHLON_DEVICES"
 
 
 def probe(device: str) -> tuple[str, str | None]:
-    """Return the device's name and, for an NVIDIA GPU, its UUID."""
+    """Return the device's name and, for an NVIDIA or AMD GPU, its UUID."""
     if device == "cpu" or find_spec("torch") is None:
         return ("cpu" if device == "auto" else device), None
     answers = json.loads(os.environ.get(ANSWERS_VARIABLE, "{}"))

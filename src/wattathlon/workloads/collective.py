@@ -52,6 +52,7 @@ class Collective(Workload):
     def load(self, bench: Bench) -> Ranks:
         if self.operation == "host_to_device" and bench.device.kind == "cpu":
             raise Refused(UNSUPPORTED, NO_DEVICE)
+        bench.device.take("collective")
         return Ranks(self.devices(), bench.device)
 
     def run(self, loaded: Ranks, bench: Bench) -> dict[str, Any]:

@@ -14,16 +14,21 @@ from typing import Any
 from wattathlon.errors import InputError
 from wattathlon.record.meters.sysfs import optional_text
 from wattathlon.workloads.backends import BACKENDS
-from wattathlon.workloads.backends.base import Backend
+from wattathlon.workloads.backends.base import EAGER, LAZY, Backend, unsupported
+from wattathlon.workloads.backends.base import is_out_of_memory as is_out_of_memory
+from wattathlon.workloads.backends.base import speaks_of_memory as speaks_of_memory
 
-ACCELERATORS = ("cuda", "xpu", "mps", "rocm", "hpu", "xla", "ipu")
-OUT_OF_MEMORY_SIGNS = ("out of memory", "memoryerror", "can't allocate memory", "alloc_failed", "invalid buffer size")
+ACCELERATORS = tuple(kind for kind in BACKENDS if kind != "cpu")
+"""In the order in which `auto` tries them."""
 
 
 @dataclass(frozen=True)
 class Device:
     name: str
     """As PyTorch spells it: `cpu`, `cuda:0`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.name.replace("rocm", "cuda"))
 
     @property
     def kind(self) -> str:
@@ -42,34 +47,32 @@ class Device:
         torch.backends.cudnn.allow_tf32 = False
         if threads:
             torch.set_num_threads(threads)
-        identity = {"device": self.kind, "torch": str(torch.__version__), "threads": torch.get_num_threads()}
-        if self.kind in ("cuda", "xpu"):
-            getattr(torch, self.kind).set_device(self.name)
-            identity["device"] = getattr(torch, self.kind).get_device_name(self.name)
-        return identity
+        self.backend.prepare()
+        return {**self.backend.describe(), "torch": str(torch.__version__), "threads": torch.get_num_threads()}
+
+    def take(self, work: str, may_be_lazy: bool = False) -> str:
+        """Take it for work that calls PyTorch's operations one by one, or refuse. Return where tensors go."""
+        backend = self.backend
+        if backend.execution == LAZY and not may_be_lazy:
+            remedy = ". Set PT_HPU_LAZY_MODE=0" if self.kind == "hpu" else ""
+            raise unsupported(f"{work} needs operations to run as they come, and {backend.title} defers them{remedy}")
+        if backend.execution not in (EAGER, LAZY):
+            raise unsupported(f"{work} calls single operations, and {backend.title} runs only whole compiled models")
+        backend.attach()
+        return backend.name
 
     def synchronise(self) -> None:
-        if self.kind != "cpu":
-            import torch
-
-            getattr(torch, self.kind).synchronize()
+        self.backend.synchronise()
 
     def release(self) -> None:
         """Give back the memory of tensors that nothing refers to."""
         gc.collect()
-        if self.kind != "cpu":
-            import torch
-
-            getattr(torch, self.kind).empty_cache()
+        self.backend.release()
 
     def free_bytes(self) -> int:
         """Return how much more memory this process can have on it, at most."""
-        if self.kind not in ("cuda", "xpu"):
-            return free_host_bytes()
-        import torch
-
-        own = getattr(torch, self.kind)
-        return int(own.mem_get_info(self.name)[0] + own.memory_reserved(self.name) - own.memory_allocated(self.name))
+        own = self.backend.free_bytes()
+        return free_host_bytes() if own is None else own
 
 
 def free_host_bytes(root: Path = Path("/")) -> int:
@@ -87,36 +90,40 @@ def free_host_bytes(root: Path = Path("/")) -> int:
     return min(bounds)
 
 
-def speaks_of_memory(text: str) -> bool:
-    return any(sign in text.lower() for sign in OUT_OF_MEMORY_SIGNS)
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and speaks_of_memory(str(error)))
-
-
 def is_unsupported(error: BaseException) -> bool:
     worded = isinstance(error, RuntimeError) and "not implemented for" in str(error)
     return worded or isinstance(error, NotImplementedError)
 
 
-def probe(wanted: str) -> dict[str, str | None]:
-    """Resolve a platform's `device` to a name and, for an NVIDIA GPU, its UUID."""
+def probe(wanted: str) -> dict[str, Any]:
+    """Resolve a platform's `device` to a `name`, the `uuid` that meters know it by, and the `count` of its kind."""
     import torch
 
-    present = [kind for kind in ACCELERATORS if hasattr(torch, kind) and getattr(torch, kind).is_available()]
-    kind, _, index = (next(iter(present), "cpu") if wanted == "auto" else wanted).partition(":")
+    kind, _, index = (next(filter(_is_present, ACCELERATORS), "cpu") if wanted == "auto" else wanted).partition(":")
     if kind == "cpu":
-        return {"name": kind, "uuid": None}
-    count = getattr(torch, kind).device_count() if kind in present else 0
+        return {"name": kind, "uuid": None, "count": 1}
+    try:
+        count = BACKENDS[kind](kind).count()
+    except ImportError as error:
+        cause = " ".join(str(error).split())
+        remedy = "Give the platform the vendor's Python, and the commands that set it up."
+        raise InputError(
+            f"{wanted!r} needs a package that {sys.executable} cannot import ({cause}). {remedy}"
+        ) from None
     if int(index or 0) >= count:
         raise InputError(
             f"PyTorch {torch.__version__} finds {count} {kind} device(s), so there is no {wanted!r}. "
             "Use `auto` or `cpu`, or check the driver and PyTorch's build."
         )
-    name = f"{kind}:{index or 0}"
-    uuid = getattr(torch.cuda.get_device_properties(name), "uuid", None) if kind == "cuda" else None
-    return {"name": name, "uuid": f"GPU-{uuid}" if uuid else None}
+    device = Device(f"{kind}:{index or 0}")
+    return {"name": device.name, "uuid": device.backend.uuid(), "count": count}
+
+
+def _is_present(kind: str) -> bool:
+    try:
+        return BACKENDS[kind](kind).count() > 0
+    except ImportError:
+        return False
 
 
 def main() -> None:

@@ -30,6 +30,8 @@ PERCENTILES = (50, 90, 99)
 
 class Engine:
     def __init__(self, llm: Llm, bench: Bench) -> None:
+        # Each token lengthens the cache, so a lazy device would compile every step anew.
+        bench.device.take("llm")
         transformers.logging.disable_progress_bar()
         wanted = llm.pretrained()
         files = bench.models.get(wanted.key, {"folder": wanted.name}) if wanted else {}

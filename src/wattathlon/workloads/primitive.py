@@ -10,6 +10,7 @@ from typing import Any, Callable, ClassVar, Literal
 
 from wattathlon.record.markers import phase
 from wattathlon.workloads import primitive_reference, rotation
+from wattathlon.workloads.backends.base import LAZY
 from wattathlon.workloads.base import Bench, Precision, Workload, added, count
 
 PRODUCTS = ("mm", "mm_up", "mm_down")
@@ -82,18 +83,29 @@ class Primitive(Workload):
     def run(self, loaded: None, bench: Bench) -> dict[str, Any]:
         import torch
 
+        device, backend = bench.device.take("primitive", may_be_lazy=True), bench.device.backend
+        is_lazy = backend.execution == LAZY
         turns = rotation.plan(self.least_bytes(), bench.device, self.cache_bytes)
         seeded = torch.Generator().manual_seed(bench.seed)
-        with torch.inference_mode():
+        # Lazy devices do not take the tensors of the faster mode.
+        with torch.no_grad() if is_lazy else torch.inference_mode():
             with phase("load", sync=bench.device.synchronise):
-                inputs, outputs = self._buffers(turns["buffers"], bench.device.name, seeded)
+                inputs, outputs = self._buffers(turns["buffers"], device, seeded, is_lazy)
             kernel, order = self.kernel(), itertools.cycle(range(turns["buffers"]))
 
-            def step() -> int:
+            def eager_step() -> int:
                 turn = next(order)
                 outputs[turn] = kernel(*inputs[turn], out=outputs[turn])
                 return turn
 
+            def lazy_step() -> int:
+                # Its compiler chooses where a result goes, and would drop one that is replaced before a flush.
+                turn = next(order)
+                outputs[turn] = kernel(*inputs[turn])
+                backend.flush()
+                return turn
+
+            step = lazy_step if is_lazy else eager_step
             bench.warm_up(step)
             bench.repeat("compute", step, tokens=self.tokens, flops=self.flops(), bytes=self.least_bytes())
             last = step()
@@ -107,7 +119,7 @@ class Primitive(Workload):
         if self.operation == "sdpa":
             attention = self._attention()
             # It takes no `out`. Each result is kept until its next turn, so the memory rotates all the same.
-            return lambda queries, keys, values, out: attention(queries, keys, values)
+            return lambda queries, keys, values, out=None: attention(queries, keys, values)
         if self.operation == "silu":
             # What `functional.silu` calls, which alone takes `out`.
             return torch._C._nn.silu
@@ -128,7 +140,7 @@ class Primitive(Workload):
             options["attn_mask"] = causal_lower_right(self.sequence_tokens, self.cached_tokens + self.sequence_tokens)
         return partial(torch.nn.functional.scaled_dot_product_attention, **options)
 
-    def _buffers(self, copies: int, device: str, seeded: Any) -> tuple[list[tuple[Any, ...]], list[Any]]:
+    def _buffers(self, copies: int, device: str, seeded: Any, is_lazy: bool) -> tuple[list[tuple[Any, ...]], list[Any]]:
         import torch
 
         *shapes, output = self.operands()
@@ -138,8 +150,11 @@ class Primitive(Workload):
             drawn = torch.randn(min(math.prod(shape), rotation.PERIOD), generator=seeded)
             return drawn.abs() + 0.01 if self.operation == "rsqrt" else drawn
 
-        inputs = [rotation.filled(copies, shape, values(shape).to(device, dtype)) for shape in shapes]
-        if self.operation == "sdpa":
+        if is_lazy:
+            inputs = [rotation.sent(copies, shape, values(shape).to(dtype), device) for shape in shapes]
+        else:
+            inputs = [rotation.filled(copies, shape, values(shape).to(device, dtype)) for shape in shapes]
+        if is_lazy or self.operation == "sdpa":
             return list(zip(*inputs)), [None] * copies
         unwritten = torch.full((min(math.prod(output), rotation.PERIOD),), math.nan, dtype=dtype, device=device)
         return list(zip(*inputs)), rotation.filled(copies, output, unwritten)

@@ -41,8 +41,10 @@ def devices_for(size: int, first: Device) -> list[Device]:
     if size == 1 or first.kind == "cpu":
         return [first] * size
     if first.kind not in BACKENDS:
-        raise NotImplementedError(f"{size} ranks need a device each, and PyTorch cannot join {first.kind} devices")
-    start = int(first.name.partition(":")[2] or 0)
+        raise NotImplementedError(
+            f"{size} ranks need a device each, and this workload cannot join {first.kind} devices"
+        )
+    start = first.backend.index
     free = getattr(torch, first.kind).device_count() - start
     if size > free:
         raise NotImplementedError(f"{size} ranks need a device each, and there are {free} from {first.name} on")

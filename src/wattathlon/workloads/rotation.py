@@ -60,6 +60,12 @@ def filled(copies: int, shape: tuple[int, ...], values: Any) -> list[Any]:
     return list(slab.unflatten(1, shape).unbind())
 
 
+def sent(copies: int, shape: tuple[int, ...], values: Any, device: str) -> list[Any]:
+    """As `filled`, from values on the host. To a lazy device, a part of a slab would be one more operation."""
+    (whole,) = filled(1, shape, values)
+    return [whole.to(device, copy=True) for _ in range(copies)]
+
+
 def _cpu_cache_bytes() -> int:
     """Add up the highest level's caches over the CPUs that this process may use."""
     cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()

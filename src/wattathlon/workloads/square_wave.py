@@ -68,7 +68,8 @@ class SquareWave(Workload):
 def _product(width: int, bench: Bench) -> Callable[[], None]:
     import torch
 
-    matrix = torch.randn((width, width), generator=torch.Generator().manual_seed(bench.seed)).to(bench.device.name)
+    device = bench.device.take("square_wave", may_be_lazy=True)
+    matrix = torch.randn((width, width), generator=torch.Generator().manual_seed(bench.seed)).to(device)
     result = torch.empty_like(matrix)
 
     def product() -> None:

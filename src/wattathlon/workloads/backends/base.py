@@ -1,17 +1,27 @@
 """What a workload asks of a device, whoever made it."""
 
+# ruff: noqa: B027
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Sequence
 
+from wattathlon.record.format import UNSUPPORTED
+from wattathlon.workloads.base import Refused
 from wattathlon.workloads.batching import Batching
 
 MOMENTUM = 0.9
 WEIGHT_DECAY = 0.01
 """AdamW's. Vendors' defaults differ, so it is always stated."""
-OUT_OF_MEMORY_SIGNS = ("out of memory", "memoryerror", "can't allocate memory", "alloc_failed", "invalid buffer size")
+EAGER, LAZY, WHOLE_MODELS = "eager", "lazy", "whole models"
+XLA_SIGNS = ("ran out of memory", "out of memory allocating", "that was not possible. there are")
+OUT_OF_MEMORY_SIGNS = (
+    *("out of memory", "memoryerror", "can't allocate memory", "alloc_failed", "invalid buffer size"),
+    *("allocation failed for size", "workspace allocation of size"),  # Gaudi
+    "memory_allocation_error",  # Poplar
+    *XLA_SIGNS,
+)
 
 
 @dataclass(frozen=True)
@@ -44,20 +54,48 @@ class Stepper(ABC):
     def weights(self) -> dict[str, Any]:
         """Return a copy of the module's state on the host."""
 
+    @abstractmethod
+    def restart(self, weights: dict[str, Any]) -> None:
+        """Go back to these weights and a new optimiser's state. What was compiled stays so."""
+
 
 class Backend(ABC):
+    """A Gaudi card or a TPU chip serves one process, and the worker may leave it to one that torchrun starts.
+
+    So nothing here takes the device before `attach`, `place` or `join`.
+    """
+
     kind: ClassVar[str]
+    title: ClassVar[str]
+    """The device in a sentence."""
+    precisions: ClassVar[tuple[str, ...]] = ("float32", "bfloat16", "float16")
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.index = int(name.partition(":")[2] or 0)
+
+    @property
+    def execution(self) -> str:
+        """Say whether it runs each operation as it comes, only notes it until `flush`, or runs only whole models."""
+        return EAGER
 
     @abstractmethod
     def count(self) -> int:
-        """Count the devices of this kind that the host offers."""
+        """Count the devices of this kind that the host offers. Raise ImportError if the vendor's package is broken."""
+
+    def uuid(self) -> str | None:
+        """Return the name by which meters know this device, if they need one."""
+        return None
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """Return what identifies the device, under `device`, and the vendor's software."""
+
+    def prepare(self) -> None:
+        """Set the vendor's software up for fair runs."""
+
+    def attach(self) -> None:
+        """Take the device for this process."""
 
     @abstractmethod
     def place(self, module_or_tensor: Any) -> Any: ...
@@ -72,8 +110,18 @@ class Backend(ABC):
     ) -> Stepper:
         """Take over a module whose `forward(*tensors)` returns its batch's mean loss and accuracy."""
 
-    def synchronise(self) -> None:  # noqa: B027
+    def flush(self) -> None:
+        """Start the work that a lazy device has noted. It drops whatever no tensor holds by then."""
+
+    def synchronise(self) -> None:
         """Return once all work that was asked for is done."""
+
+    def release(self) -> None:
+        """Give back what the vendor's software keeps for later."""
+
+    def free_bytes(self) -> int | None:
+        """Return how much more of the device's own memory this process can have, if it tells."""
+        return None
 
     def is_out_of_memory(self, error: BaseException) -> bool:
         return is_out_of_memory(error)
@@ -82,11 +130,29 @@ class Backend(ABC):
         """Count the processes that train, over all nodes."""
         return batching.replicas
 
-    def join(self) -> None:  # noqa: B027
+    def check(self, batching: Batching, precision: str) -> None:
+        """Refuse training that this kind of device cannot do."""
+        if precision not in self.precisions:
+            raise unsupported(f"{self.title} trains in {' or '.join(self.precisions)}, and not in {precision}")
+        if batching.devices_per_replica > 1 and self.execution != WHOLE_MODELS:
+            raise unsupported(f"devices_per_replica makes a pipeline of IPUs, and this device is {self.title}")
+
+    def join(self) -> None:
         """Enter the process group that torchrun's variables describe."""
 
-    def leave(self) -> None:  # noqa: B027
-        pass
+    def leave(self) -> None:
+        """Leave the process group, if in one."""
+
+
+def unsupported(reason: str) -> Refused:
+    return Refused(UNSUPPORTED, reason)
+
+
+def check_share(tensors: Sequence[Any], samples: int) -> None:
+    """A device would take some other sizes too, and the counts of work would then be wrong."""
+    for tensor in tensors:
+        if len(tensor) != samples:
+            raise ValueError(f"a step takes {samples} samples in this process, and was given {len(tensor)}")
 
 
 def speaks_of_memory(text: str) -> bool:
@@ -94,4 +160,8 @@ def speaks_of_memory(text: str) -> bool:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and speaks_of_memory(str(error)))
+    if isinstance(error, ValueError):
+        return any(sign in str(error).lower() for sign in XLA_SIGNS)
+    # PopTorch's errors derive from Exception alone.
+    is_a_devices = isinstance(error, RuntimeError) or type(error).__module__.startswith("poptorch")
+    return isinstance(error, MemoryError) or (is_a_devices and speaks_of_memory(str(error)))
