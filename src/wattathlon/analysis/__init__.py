@@ -24,12 +24,14 @@ from wattathlon.analysis import (
     recipes,
     serving,
     timeline,
+    training_recipes,
     verdicts,
 )
 from wattathlon.analysis.idle_power import IdlePowers
 from wattathlon.analysis.results import Results
 from wattathlon.analysis.table import Table
 from wattathlon.analysis.traces import traces_in
+from wattathlon.analysis.training_runs import training_runs
 from wattathlon.projection.devices import devices_of
 from wattathlon.projection.settings import Projection
 from wattathlon.study.spec import Analysis
@@ -39,9 +41,9 @@ def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Proj
     results = Results.of(xr.load_dataset(study_path, decode_timedelta=False), settings)
     powers, traced = traces_in(traces), comparing.traced(results)
     idle, tables, made = IdlePowers(traced, powers), [], []
-    devices = devices_of(projection)
+    devices, training = devices_of(projection), training_runs(traced)
     for benchmark in traced.benchmarks():
-        per_unit = efficiency.tables(benchmark)
+        per_unit = [training_recipes.with_batches_apart(table, training) for table in efficiency.tables(benchmark)]
         found = {
             "A1": phases.findings(benchmark),
             "A2": overhead.findings(benchmark),
@@ -56,5 +58,6 @@ def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Proj
         tables += [*primitives.tables(benchmark), *communication.tables(benchmark), *serving.tables(benchmark)]
         made += recipes.rows(benchmark, found)
     tables += [table for benchmark in results.benchmarks() for table in comparing.tables(benchmark)]
-    tables += [*compile_time.tables(traced), *projected.tables(results, projection)]
-    return [*tables, recipes.table(made), *verdicts.tables(traced), *listings.tables(results)]
+    trained, listed = training_recipes.tables(traced, training)
+    tables += [*trained, *compile_time.tables(traced), *projected.tables(results, projection)]
+    return [*tables, recipes.table(made + listed), *verdicts.tables(traced), *listings.tables(results)]

@@ -33,6 +33,12 @@ from wattathlon.figures.serving import plot_serving
 from wattathlon.figures.theme import save, shorten, theme
 from wattathlon.figures.timeline import plot_timeline
 from wattathlon.figures.token_latency import plot_token_latency
+from wattathlon.figures.training_cheapest import plot_training_fewest_joules
+from wattathlon.figures.training_saturation import plot_training_saturation
+from wattathlon.figures.training_scaling import plot_training_scaling
+from wattathlon.figures.training_sweep import plot_training_sweep
+from wattathlon.figures.training_throughput import plot_training_throughput
+from wattathlon.figures.training_time import plot_training_time
 from wattathlon.figures.winners import plot_winners
 
 PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
@@ -64,6 +70,12 @@ PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "serving": plot_serving,
     "timeline": plot_timeline,
     "token_latency": plot_token_latency,
+    "training_fewest_joules": plot_training_fewest_joules,
+    "training_saturation": plot_training_saturation,
+    "training_scaling": plot_training_scaling,
+    "training_sweep": plot_training_sweep,
+    "training_throughput": plot_training_throughput,
+    "training_time": plot_training_time,
     "winners": plot_winners,
 }
 

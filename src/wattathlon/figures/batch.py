@@ -28,6 +28,7 @@ Styles = dict[str, dict[str, Any]]
 def plot_batch(table: pd.DataFrame) -> Figure:
     """Draw each phase's throughput, then its energy in a panel for each boundary and basis."""
     table = table.assign(series=[label(*pair) for pair in zip(table.system, table.setting, strict=True)])
+    batch = "Micro-batch" if "micro_batch" in table else "Batch size"
     names = list(table.series.unique())
     palette = sns.color_palette("colorblind")
     styles = {n: {"color": palette[i % 10], "marker": MARKERS[i % len(MARKERS)]} for i, n in enumerate(names)}
@@ -51,6 +52,8 @@ def plot_batch(table: pd.DataFrame) -> Figure:
             lacking = (runs.basis == MISSING) & (runs.series.isin(runs.series[own]) | (not own.any()))
             _sweep(ax, runs[own | lacking], "energy_per_unit_j", basis, styles, sizes)
             ax.set(title=panel_title(phase, basis, scope), ylabel=f"Energy per {unit} (J){_scale_note(ax)}")
+    for ax in axes[:, :panels].flat:
+        ax.set_xlabel(f"{batch} (log scale)")
     handles = [Line2D([], [], markersize=4, linewidth=1, **styles[name]) for name in names]
     figure.legend(
         handles,
@@ -97,7 +100,7 @@ def _sweep(ax: Axes, runs: pd.DataFrame, column: str, basis: str, styles: Styles
         ax.set_ylim(0, 1.1 * max([values.max(), *tops]) if values.any() else 1)
     ax.minorticks_off()
     ax.yaxis.set_major_formatter(joules if column.endswith("_j") else number)
-    ax.set(xlabel="Batch size (log scale)", xlim=(sizes[0] / 1.25, sizes[-1] * 1.25))
+    ax.set_xlim(sizes[0] / 1.25, sizes[-1] * 1.25)
 
 
 def _scale_note(ax: Axes) -> str:

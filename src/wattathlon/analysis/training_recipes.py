@@ -1,0 +1,59 @@
+"""The training recipes, for each model over all benchmarks, and which of them the data allow."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from wattathlon.analysis import (
+    training_cheapest,
+    training_saturation,
+    training_scaling,
+    training_sweep,
+    training_throughput,
+    training_time,
+)
+from wattathlon.analysis.results import Results
+from wattathlon.analysis.table import Table
+from wattathlon.analysis.training_points import BATCHES, trained
+
+RECIPES = {
+    "C1": ("training throughput", training_throughput.findings),
+    "C2": ("batch sweep", training_sweep.findings),
+    "C3": ("saturation fit", training_saturation.findings),
+    "C4": ("scaling", training_scaling.findings),
+    "C5": ("time and energy to train", training_time.findings),
+    "C6": ("batch and device count with the fewest joules", training_cheapest.findings),
+}
+
+
+def tables(results: Results, runs: pd.DataFrame) -> tuple[list[Table], list[tuple[object, ...]]]:
+    """Return the tables of `training_runs`, and their rows for the list of recipes."""
+    made: list[Table] = []
+    listed: list[tuple[object, ...]] = []
+    for _, own in runs.groupby("model") if len(runs) else []:
+        model = trained(results, own)
+        found = {recipe: findings(model) for recipe, (_, findings) in RECIPES.items()}
+        made += [table for one in found.values() for table in one.tables]
+        ran = set(model.points.system[model.points.runs > 0])
+        places = model.points.explode("asked_by")[["asked_by", "platform", "system"]].drop_duplicates()
+        for benchmark, platform, system in places.to_numpy():
+            for recipe, (question, _) in RECIPES.items():
+                names, note = found[recipe].made.get(system), found[recipe].notes.get(system, "")
+                reason = note if system in ran and note else f"no run of {model.model} is complete"
+                outcome = (True, *names, note) if names else (False, "", "", reason)
+                listed.append((benchmark, platform, system, recipe, question, *outcome))
+    return made, listed
+
+
+def with_batches_apart(table: Table, runs: pd.DataFrame) -> Table:
+    """Say in a table for any workload which batch its `batch_size` is, if its runs are all of training."""
+    frame = table.frame
+    if "run" not in frame or runs.empty:
+        return table
+    batches = runs.set_index("run").reindex(frame.run)[["micro_batch", "global_batch"]].set_axis(frame.index)
+    if batches.micro_batch.isna().any():
+        return table
+    # With a global batch given, the parameter `batch_size` is not used.
+    frame = frame.assign(batch_size=batches.micro_batch).join(batches)
+    title = table.title.replace("batch size", "micro-batch")
+    return replace(table, frame=frame, title=title, caption=f"{table.caption} {BATCHES}")

@@ -1,0 +1,41 @@
+"""Each training point's throughput, in all and per device."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wattathlon.figures.bars import fill, note
+from wattathlon.figures.systems import system_colours
+from wattathlon.figures.theme import error_bar, new_figure, number, why_missing
+from wattathlon.figures.training_style import Styles, bar_axis, name_rows, point_names, rows_height_in
+
+AXES = {"": "Samples a second", "_per_device": "Samples a second per device"}
+
+
+def plot_training_throughput(table: pd.DataFrame) -> Figure:
+    colours, table = system_colours(sorted(table.system)), table[table.drawn.astype(bool)]
+    panels = list(table.assign(row=point_names(table)).groupby("time_basis"))
+    heights = [rows_height_in(list(panel.row)) for _, panel in panels]
+    kinds = list(AXES) if (table.devices != 1).any() else [""]
+    figure = new_figure(0.3 + sum(heights) + 0.65 * len(panels))
+    axes = figure.subplots(len(panels), len(kinds), sharey="row", squeeze=False, height_ratios=heights)
+    for own, (basis, panel) in zip(axes, panels, strict=True):
+        name_rows(own[0], list(panel.row))
+        for ax, kind in zip(own, kinds, strict=True):
+            _bars(ax, panel, kind, {system: fill(colour, str(basis)) for system, colour in colours.items()})
+            ax.set_title(f"{basis}, {'per device' if kind else 'all devices'}")
+    return figure
+
+
+def _bars(ax: Axes, panel: pd.DataFrame, kind: str, fills: Styles) -> None:
+    ends = []
+    for position, row in enumerate(panel.to_dict("records")):
+        if not row["runs"]:
+            note(ax, why_missing(row["status"]), 0, position)
+            continue
+        median, least, most = (row[f"{name}_samples_per_s{kind}"] for name in ("median", "least", "most"))
+        ax.barh(position, median, 0.6, **fills[row["system"]])
+        error_bar(ax, (least + most) / 2, (most - least) / 2, position)
+        note(ax, number(median), most, position)
+        ends.append(most)
+    bar_axis(ax, ends, AXES[kind], number)

@@ -1,0 +1,84 @@
+"""Time and energy to train, in a row of panels for each goal, boundary and basis."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from wattathlon.analysis.training_time import PROJECTED
+from wattathlon.attribution.tree import MISSING
+from wattathlon.figures.bars import fill, note
+from wattathlon.figures.systems import system_colours
+from wattathlon.figures.theme import error_bar, joules, new_figure, number, shorten
+from wattathlon.figures.training_style import bar_axis, name_rows, point_names, rows_height_in
+
+UNITS_S = {"days": 86400, "h": 3600, "min": 60, "s": 1}
+TITLE_WIDTH = 30
+ROOM = 2.0
+
+
+def plot_training_time(table: pd.DataFrame) -> Figure:
+    colours, table = system_colours(sorted(table.system)), table[table.drawn.astype(bool)]
+    table = table.assign(row=point_names(table)).sort_values("time_to_train_s", kind="stable")
+    panels = list(table.groupby(["goal", "time_basis", "scope", "basis", "power_basis"]))
+    heights = [rows_height_in(list(panel.row)) for _, panel in panels]
+    figure = new_figure(0.3 + sum(heights) + 0.95 * len(panels))
+    axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=heights)
+    # Times compare across boundaries, so a goal's panels have one scale of time.
+    longest_s = (table.time_to_train_s + table.time_to_train_s_uncertainty.fillna(0)).fillna(table.spent_s)
+    longest_s = longest_s.groupby([table.goal, table.time_basis]).max()
+    for (times, energies), (_, panel) in zip(axes, panels, strict=True):
+        first = panel.iloc[0]
+        name_rows(times, list(panel.row))
+        _bars(times, panel, "time_to_train_s", first.time_basis, colours, _duration)
+        _time_axis(times, float(longest_s[first.goal, first.time_basis]))
+        times.set_title(f"{first.time_basis}\n{shorten(first.goal, TITLE_WIDTH)}")
+        ends = _bars(energies, panel, "energy_to_train_j", first.basis, colours, joules)
+        bar_axis(energies, ends, "Energy to train", joules, ROOM)
+        energies.set_title(_energy_title(first))
+    return figure
+
+
+def _energy_title(first: pd.Series) -> str:
+    if first.basis == MISSING:
+        return "no energy"
+    basis = f"{PROJECTED} from {first.power_basis}" if first.outcome == PROJECTED else first.basis
+    return f"{basis}\n{shorten(f'boundary: {first.scope}', TITLE_WIDTH)}"
+
+
+def _bars(
+    ax: Axes, panel: pd.DataFrame, column: str, basis: str, colours: dict[str, Any], written: Callable[[float], str]
+) -> list[float]:
+    ends, unit = [], column[-1]
+    for position, row in enumerate(panel.to_dict("records")):
+        value, spent, compiling = row[column], row[f"spent_{unit}"], row[f"compile_{unit}"]
+        if pd.notna(value):
+            ax.barh(position, value, 0.6, **fill(colours[row["system"]], basis))
+            end = error_bar(ax, value, row[f"{column}_uncertainty"], position)
+            text = written(value) + (f"\ncompile {written(compiling)}" if pd.notna(compiling) else "")
+        elif pd.notna(spent):
+            ax.barh(position, spent, 0.6, facecolor="white", edgecolor=colours[row["system"]], linewidth=0.8)
+            text, end = shorten(row["outcome"], 14), spent
+        else:
+            text, end = "no data", 0
+        note(ax, text, end, position)
+        ends.append(end)
+    return ends
+
+
+def _unit(seconds: float) -> str:
+    return next((unit for unit, size in UNITS_S.items() if seconds >= 2 * size), "s")
+
+
+def _duration(seconds: float) -> str:
+    return f"{number(seconds / UNITS_S[_unit(seconds)])} {_unit(seconds)}"
+
+
+def _time_axis(ax: Axes, longest_s: float) -> None:
+    unit = _unit(longest_s)
+    ticks = MaxNLocator(4).tick_values(0, ROOM * longest_s / UNITS_S[unit])
+    ax.set_xticks(ticks * UNITS_S[unit], [number(tick) for tick in ticks])
+    ax.set(xlim=(0, ROOM * longest_s), xlabel=f"Time to train ({unit})")
