@@ -10,8 +10,7 @@ import xarray as xr
 from wattathlon.attribution import summaries
 from wattathlon.attribution.entry import Entry
 from wattathlon.attribution.level import Site
-from wattathlon.dataset.netcdf import texts
-from wattathlon.dataset.trace import TIME
+from wattathlon.dataset.netcdf import TIME, texts
 from wattathlon.record.format import Attempt, Run
 from wattathlon.study.ledger import precedence
 from wattathlon.study.plan import Plan
@@ -41,6 +40,13 @@ DESCRIPTIONS = {
     "verdict": "JSON: its grade, what each check found with the remedy, and its EE HPC WG level",
     "start": "when it began",
 }
+DEVICES = {
+    "devices_used": "devices that the run worked on, over all nodes",
+    "devices_allocated": "devices that were held for it, used or not",
+}
+# The parameters of these are the user's own, so their units are not known.
+OWN_PARAMETERS = ("command", "imported")
+PARAMETER_UNITS = {"_s": "s", "_bytes": "byte"}
 
 
 def run_coordinates(
@@ -62,12 +68,18 @@ def run_coordinates(
     for name, description in DESCRIPTIONS.items():
         values = [row[name] for row in rows]
         dtype = {"counted": bool, "seed": np.int64, "repeat": np.int64, "start": np.int64}.get(name)
-        attributes = {"long_name": description, **(TIME if name == "start" else {})}
+        units = TIME if name == "start" else {"units": "1"} if dtype is np.int64 else {}
+        attributes = {"long_name": description, **units}
         coordinates[name] = xr.Variable("run", np.array(values, dtype) if dtype else texts(values), attributes)
-    parameters = [entry.row.attempt.run.parameters if entry.row.attempt else {} for entry in entries]
-    parameters += [row.attempt.run.parameters for row in tabled]
-    for name in sorted({name for row in parameters for name in row}):
-        coordinates[f"param_{name}"] = _parameter(name, [row.get(name) for row in parameters])
+    attempts = [*(entry.row.attempt for entry in entries), *(row.attempt for row in tabled)]
+    for name, description in DEVICES.items():
+        counts = [_count(attempt.results.get(name) if attempt else None) for attempt in attempts]
+        coordinates[name] = xr.Variable("run", np.array(counts, np.float64), {"long_name": description, "units": "1"})
+    parameters = [attempt.run.parameters if attempt else {} for attempt in attempts]
+    own = {name for one in attempts if one and one.run.workload in OWN_PARAMETERS for name in one.run.parameters}
+    ours = {name for one in attempts if one and one.run.workload not in OWN_PARAMETERS for name in one.run.parameters}
+    for name in sorted(own | ours):
+        coordinates[f"param_{name}"] = _parameter(name, [row.get(name) for row in parameters], name in ours)
     return coordinates
 
 
@@ -126,9 +138,17 @@ def _labels(entry: Entry, asked_by: dict[str, list[str]], renamed: dict[str, str
     }
 
 
-def _parameter(name: str, values: list[Any]) -> xr.Variable:
+def _count(value: Any) -> float:
+    return float(value) if isinstance(value, int | float) and not isinstance(value, bool) else np.nan
+
+
+def _parameter(name: str, values: list[Any], has_unit: bool) -> xr.Variable:
+    attributes = {"long_name": f"parameter {name}"}
     if all(value is None or isinstance(value, int | float) for value in values):
         data = np.array(values, dtype=np.float64)
+        if has_unit:
+            by_ending = (unit for ending, unit in PARAMETER_UNITS.items() if name.endswith(ending))
+            attributes["units"] = "s-1" if name == "rate" else next(by_ending, "1")
     else:
         data = texts("" if value is None else str(value) for value in values)
-    return xr.Variable("run", data, {"long_name": f"parameter {name}"})
+    return xr.Variable("run", data, attributes)

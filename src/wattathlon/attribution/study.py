@@ -18,14 +18,16 @@ from wattathlon.attribution.labels import run_coordinates
 from wattathlon.attribution.track import OTHER
 from wattathlon.attribution.tree import ABSENT
 from wattathlon.attribution.uncertainty import ERRORS, accuracy_of, instrument_of
+from wattathlon.dataset import netcdf
 from wattathlon.dataset.netcdf import texts, write_netcdf
 from wattathlon.files import slug
-from wattathlon.readers.recording import Recording
+from wattathlon.readers.recording import WALL_CLOCK, Recording
 from wattathlon.record.meter import Meter
+from wattathlon.study.discovery import study_attributes
 from wattathlon.study.plan import Plan
 
-FORMAT = "wattathlon-study"
-FORMAT_VERSION = 1
+FORMAT = netcdf.STUDY
+FORMAT_VERSION = netcdf.VERSIONS[FORMAT]
 WORK = {"samples": "1", "tokens": "1", "flops": "1", "bytes": "byte", "iterations": "1"}
 PHASE_ORDER = (
     *("settle", "idle", "setup", "load", "image_build", "queue", "compile", "weights", "programming", "priming"),
@@ -35,6 +37,22 @@ SUBSYSTEM_ORDER = (
     *("accelerator", "cpu", "memory", "node", "management", "worker", "memoryx", "network", "cooling"),
     "unattributed",
 )
+AXES = {
+    "phase": "name of a phase, for all its instances; other is the time outside every phase",
+    "subsystem": "what a meter powers",
+    "meter": "name of a meter",
+    "component": "cause of uncertainty",
+    "error": "one of a meter's errors: three standard deviations, a bias, and the effect of its clock either way",
+}
+ANCILLARY = {
+    "energy": "basis energy_uncertainty energy_budget",
+    "total_energy": "total_basis coverage total_energy_uncertainty total_energy_budget",
+    "meter_energy": "meter_basis meter_coverage meter_energy_uncertainty",
+    "run_energy": "run_energy_uncertainty",
+    "overlay_energy": "overlay_basis overlay_coverage overlay_uncertainty",
+}
+"""Each energy, with the variables that qualify it."""
+SUMMARY = "Time, work and energy of every attempt at a run, by phase, subsystem and meter, with 95% intervals."
 Variables = dict[str, xr.Variable]
 
 
@@ -59,8 +77,26 @@ def assemble(entries: list[Entry], plan: Plan, tables: Sequence[Recording] = ())
     grid = Grid(entries, len(tabled), **names)
     variables = {**_energies(grid), **_work(grid), **_meters(grid), **_intervals(grid), **_overlays(entries)}
     summaries.fill(variables, tabled, names)
-    coordinates = {**run_coordinates(entries, plan, tabled), **{key: texts(own) for key, own in names.items()}}
-    return xr.Dataset(variables, coordinates, {"title": plan.study.title})
+    axes = {key: variable((key,), texts(own), AXES[key]) for key, own in names.items()}
+    dataset = xr.Dataset(variables, {**run_coordinates(entries, plan, tabled), **axes})
+    _describe(dataset, entries, plan)
+    return dataset
+
+
+def _describe(dataset: xr.Dataset, entries: list[Entry], plan: Plan) -> None:
+    stated = study_attributes(plan, set(dataset.platform.values.tolist()))
+    recordings = [entry.recording for entry in entries]
+    dataset.attrs = {
+        **stated,
+        "summary": f"{stated['summary'].strip()} {SUMMARY}".strip(),
+        "history": f"Attributed from the traces of {len(set(dataset.recording.values))} recording(s)",
+        "processing_level": "Energy integrated over phases and divided along the meter tree",
+        **netcdf.time_coverage((one.start_ns, one.end_ns) for one in recordings if one.clock == WALL_CLOCK),
+    }
+    for name, qualifying in ANCILLARY.items():
+        dataset[name].attrs["ancillary_variables"] = qualifying
+    quality = [*" ".join(ANCILLARY.values()).split(), "meter_accuracy", "meter_error", "run_meter_error"]
+    netcdf.classify(dataset, ANCILLARY, quality, set(dataset.meter_basis.values.ravel().tolist()))
 
 
 def in_order(names: Iterable[str], known: tuple[str, ...]) -> list[str]:
@@ -78,7 +114,7 @@ def _energies(grid: Grid) -> Variables:
         return grid.spread("phase", lambda entry: values(entry.account), *described)
 
     return {
-        "energy": grid.spread("phase subsystem", _each("subsystems", "joules"), 0.0, "energy", "J"),
+        "energy": grid.spread("phase subsystem", _each("subsystems", "joules"), 0.0, "energy of a subsystem", "J"),
         "basis": grid.spread("phase subsystem", _each("subsystems", "basis"), ABSENT, "origin of energy"),
         "total_energy": of(lambda a: a.total.joules, 0.0, "sum of the meter tree's roots", "J"),
         "total_basis": of(lambda a: a.total.basis, ABSENT, "origin of total_energy"),

@@ -10,6 +10,7 @@ import xarray as xr
 from wattathlon.attribution.estimate import COMPONENTS
 from wattathlon.attribution.tree import MISSING, Tree
 from wattathlon.attribution.uncertainty import accuracy_of, instrument_of
+from wattathlon.dataset.netcdf import NO_TIME
 from wattathlon.readers.recording import Recording
 from wattathlon.readers.results_mapping import WORKLOAD
 from wattathlon.record.format import COMPLETE, Attempt
@@ -17,7 +18,6 @@ from wattathlon.record.meter import Meter
 from wattathlon.study.plan import Plan
 
 PHASE = "request"
-NO_TIME = np.iinfo(np.int64).min
 VERDICT = {
     "grade": "unchecked",
     "summary": "Unchecked: a summary has no samples.",

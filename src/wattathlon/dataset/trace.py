@@ -10,9 +10,11 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+from wattathlon.dataset import netcdf, trace_variables
 from wattathlon.dataset.cleaning import Quality, Series, clean, repairs
 from wattathlon.dataset.clock_steps import steadied
 from wattathlon.dataset.counters import coarse_digit_j
+from wattathlon.dataset.netcdf import TIME as TIME
 from wattathlon.dataset.netcdf import open_netcdf, texts, write_netcdf
 from wattathlon.files import slug
 from wattathlon.readers.recording import Interval, Recording, Samples
@@ -20,13 +22,14 @@ from wattathlon.record.format import Attempt, Run
 from wattathlon.record.meter import Meter
 from wattathlon.record.meters import declarable
 from wattathlon.record.meters.cpu_model import assumptions
+from wattathlon.study.discovery import trace_attributes
 from wattathlon.study.meters import apply_settings, constant_meters
+from wattathlon.study.plan import Plan
 from wattathlon.study.spec import CONSTANT, Platform
 from wattathlon.workloads.endpoint.parameters import HERE, SERVICE, location_of
 
-FORMAT = "wattathlon-trace"
-FORMAT_VERSION = 2
-TIME = {"units": "nanoseconds since 1970-01-01 00:00:00", "calendar": "proleptic_gregorian"}
+FORMAT = netcdf.TRACE
+FORMAT_VERSION = netcdf.VERSIONS[FORMAT]
 # HDF5 may be built without thread safety, and xarray's own lock does not cover opening and closing.
 _HDF5 = threading.Lock()
 
@@ -99,7 +102,8 @@ def trace_path(traces: Path, recording_id: str) -> Path:
     return traces / f"{slug(recording_id, longest=200)}.nc"
 
 
-def write_trace(trace: Trace, path: Path) -> None:
+def write_trace(trace: Trace, path: Path, plan: Plan | None = None) -> None:
+    """The plan gives it authors, a licence and credit."""
     recording = trace.recording
     meters = [*recording.meters, *recording.conditions]
     series = [trace.series[meter.name] for meter in meters]
@@ -113,30 +117,30 @@ def write_trace(trace: Trace, path: Path) -> None:
         "flag_values": np.array(Quality, np.int8),
         "flag_meanings": " ".join(q.name.lower() for q in Quality),
     }
+    units = texts(map(trace_variables.reading_units, meters))
     power_comment = "For a counter, a window or the CPU model, the mean since the last sample that was used"
     dataset = xr.Dataset(
         {
-            "row_size": (
-                "meter",
-                sizes,
-                {"long_name": "samples of each meter", "sample_dimension": "sample"},
-            ),
-            "reading": joined("reading", np.float64, long_name="reading as it came, in its meter_unit"),
+            "row_size": ("meter", sizes, {"long_name": "samples of each meter", "sample_dimension": "sample"}),
+            "reading": joined("reading", np.float64, long_name="reading as it came, in its meter's reading_units"),
+            "reading_units": ("meter", units, {"long_name": "unit of the meter's readings, in UDUNITS"}),
             "power": joined("power_w", np.float64, long_name="power", units="W", comment=power_comment),
             "quality": joined("quality", np.int8, long_name="how the sample was interpreted", **flags),
             **_table("meter", [asdict(meter) for meter in meters], Meter),
             **_table("phase", [asdict(interval) for interval in recording.intervals], Interval),
             **_table("attempt", [asdict(attempt) for attempt in recording.attempts], Attempt),
         },
-        coords={"time": joined("time_ns", np.int64, standard_name="time", **TIME)},
+        coords={"time": joined("time_ns", np.int64, standard_name="time", long_name="when it was read", **TIME)},
         attrs={
-            "featureType": "timeSeries",
-            "title": f"Power of {recording.platform} in the recording {recording.id}",
+            **trace_variables.described(recording, [one.time_ns for one in series]),
+            **(trace_attributes(plan, recording.platform) if plan else {}),
             "recording": json.dumps({name: getattr(recording, name) for name in _HEADER_FIELDS}),
         },
-    )
+    ).set_coords("meter_name")
     dataset["meter_name"].attrs["cf_role"] = "timeseries_id"
-    write_netcdf(dataset.set_coords("meter_name"), path, FORMAT, FORMAT_VERSION)
+    dataset["power"].attrs["ancillary_variables"] = "quality"
+    netcdf.classify(dataset, ["reading", "power"], ["quality"], (meter.basis for meter in recording.meters))
+    write_netcdf(dataset, path, FORMAT, FORMAT_VERSION)
 
 
 def read_recording(path: Path) -> Recording:
@@ -186,8 +190,7 @@ def _table(dimension: str, rows: list[dict[str, Any]], kind: Any) -> dict[str, x
             data = texts(json.dumps(value) if stored == "json" else value or "" for value in values)
         else:
             data = np.array(values, dtype={"float": np.float64, "bool": np.int8}.get(stored, np.int64))
-        attributes = {"long_name": variable.replace("_", " "), **(TIME if stored == "time" else {})}
-        variables[variable] = xr.Variable(dimension, data, attributes)
+        variables[variable] = xr.Variable(dimension, data, trace_variables.attributes(variable, stored))
     return variables
 
 
