@@ -3,17 +3,17 @@
 # ruff: noqa: RUF009
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Hashable, Literal
 
-from wattathlon.workloads.base import Bench, Precision, RunFailed, Switch, Workload, added, count
+from wattathlon.workloads.base import Bench, Precision, Switch, Workload, added, count
 from wattathlon.workloads.batching import Batching
+from wattathlon.workloads.training.data import SYNTHETIC, check_folders
 from wattathlon.workloads.training.shape import SIZES, STAGES, Architecture, shape_problem
 
 __all__ = ["STAGES", "SYNTHETIC", "Training"]
 
-SYNTHETIC = "synthetic"
 DEFAULT_MICRO_BATCH = 32
 PLACEMENT = ("replicas", "nodes", "devices_per_replica")
 
@@ -72,6 +72,10 @@ class Training(Workload):
     max_updates: int = added(0, ge=0)
     max_s: float = added(600.0, gt=0)
 
+    @classmethod
+    def check(cls, points: list[Any], device: str, study_folder: Path) -> list[str]:
+        return check_folders(points, study_folder)
+
     @property
     def has_target(self) -> bool:
         return bool(self.target_loss or self.target_accuracy)
@@ -123,48 +127,11 @@ class Training(Workload):
         return tuple(getattr(self, name) for name in ("architecture", *SIZES, "data", *PLACEMENT))
 
     def load(self, bench: Bench) -> Any:
-        import torch
-        from transformers import ResNetConfig, ResNetForImageClassification
+        from wattathlon.workloads.training import placement
 
-        shape = ResNetConfig(
-            embedding_size=self.width,
-            hidden_sizes=[self.width * 2**stage for stage in range(STAGES)],
-            depths=[self.blocks_per_stage] * STAGES,
-            layer_type="basic",
-            num_labels=self.classes,
-        )
-        torch.manual_seed(bench.seed)
-        model = ResNetForImageClassification(shape)
-        first_weights = {name: weights.clone() for name, weights in model.state_dict().items()}
-        return model.to(bench.device.name).train(), first_weights
+        return placement.load(self, bench)
 
     def run(self, loaded: Any, bench: Bench) -> dict[str, Any]:
-        import torch
+        from wattathlon.workloads.training import placement
 
-        model, first_weights = loaded
-        model.load_state_dict(first_weights)
-        seeded = torch.Generator().manual_seed(bench.seed)
-        shape = (self.batch_size, 3, self.image_size, self.image_size)
-        images = torch.randn(shape, generator=seeded).to(bench.device.name)
-        labels = torch.randint(self.classes, shape[:1], generator=seeded).to(bench.device.name)
-        optimiser = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-        kind, dtype = bench.device.kind, getattr(torch, self.precision)
-        scaler: Any = torch.GradScaler(kind, enabled=dtype == torch.float16)
-        losses: dict[str, Any] = {}
-
-        def step() -> None:
-            optimiser.zero_grad()
-            with torch.autocast(kind, dtype, enabled=dtype != torch.float32):
-                loss = torch.nn.functional.cross_entropy(model(images).logits, labels)
-            scaler.scale(loss).backward()
-            scaler.step(optimiser)
-            scaler.update()
-            losses["last_loss"] = loss.detach()
-            losses.setdefault("first_loss", loss.detach())
-
-        bench.warm_up(step)
-        bench.repeat("train", step, samples=self.batch_size)
-        results = {name: float(loss) for name, loss in losses.items()}
-        if not math.isfinite(results["last_loss"]):
-            raise RunFailed(f"the loss is not finite in {self.precision}")
-        return results
+        return placement.run(self, loaded, bench)
