@@ -14,6 +14,7 @@ from wattathlon.attribution.labels import SETUP
 from wattathlon.files import write_json
 from wattathlon.pipeline.request import RAW, RESULTS
 from wattathlon.pipeline.stages import Described, Stages
+from wattathlon.record import provenance
 from wattathlon.record.format import COMPLETE, INCOMPLETE, find_recordings, read_header
 from wattathlon.study.plan import Plan
 
@@ -25,7 +26,7 @@ def write_manifest(staged: Path, plan: Plan, described: list[Described]) -> pd.D
     """Write the manifest, the requirements and the table of attempts, and return that table."""
     readers = [read_header(folder).get("reader", "") for folder in find_recordings(staged / RAW)]
     sources = [str(meter.source) for one in plan.known_platforms.values() for meter in one.meters.values()]
-    packages, release, commit = versions.pins([*readers, *sources]), wattathlon.__version__, versions.commit()
+    packages, release, commit = versions.pins([*readers, *sources]), wattathlon.__version__, provenance.commit()
     manifest = {
         "format": layout.FORMAT,
         "format_version": layout.FORMAT_VERSION,
@@ -58,7 +59,8 @@ def _why(attempt: Row, standing: Row | None) -> str:
     if attempt["counted"]:
         return "" if status == COMPLETE else f"{outcome}, and its run has no complete attempt"
     if standing is None:
-        return "its platform no longer lists the log or row that it came from"
+        is_imported = attempt["recording"].startswith("log-") or status == COMPLETE
+        return "its platform no longer lists the log or row that it came from" if is_imported else outcome
     if status != COMPLETE:
         return f"{outcome}; {standing['run']} counts instead"
     newer = ", which is newer," if standing["start"] > attempt["start"] else ""

@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,16 @@ from ruamel.yaml import YAML
 
 from wattathlon.archive import layout
 from wattathlon.archive.layout import PLATFORMS
+from wattathlon.archive.planning import sealed_plan
 from wattathlon.errors import InputError
 from wattathlon.files import digest, read_text, slug
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW
-from wattathlon.readers import detect
 from wattathlon.record.format import LOGS_FOLDER, find_recordings
-from wattathlon.study.datasets import find_dataset
-from wattathlon.study.document import Document, Key
 from wattathlon.study.ledger import Ledger
-from wattathlon.study.logs import PlannedLog
+from wattathlon.study.merged import Held, write_held
 from wattathlon.study.plan import Plan
-from wattathlon.study.platforms import SUFFIXES, load_platform, platform_files
+from wattathlon.study.platforms import SUFFIXES
+from wattathlon.study.spec import Platform
 
 DATASETS = Path("config/datasets")
 MODEL_PINS = ".models.json"
@@ -33,29 +31,24 @@ Changes = dict[tuple[str | int, ...], Any]
 
 def stage(plan: Plan, ledger: Ledger, folder: Path, staged: Path) -> None:
     """A file is copied as it is, unless it has to point somewhere else."""
-    paths = _former_paths(plan, folder) | plan.platform_paths
     stems: dict[str, str] = {}
     for name in [*plan.platforms, *sorted(plan.former_platforms)]:
-        stems[name] = _free_stem(paths[name].stem, name, [*stems.values()])
-        document = Document(paths[name])
-        changes: Changes = {} if stems[name] == paths[name].stem else {("name",): name}
-        changes |= _own_dataset(plan, name, document, staged) | _logs_as_imported(plan, name, document, ledger, folder)
-        _copy_yaml(paths[name], staged / PLATFORMS / f"{stems[name]}.yaml", changes)
-    listed = [stems[name] for name in plan.platforms]
+        path = plan.platform_paths[name]
+        stems[name] = _free_stem(path.stem, name, [*stems.values()])
+        changes: Changes = {} if stems[name] == path.stem else {("name",): name}
+        changes |= _own_dataset(plan.known_platforms[name], path, staged) | _moved_logs(plan, name, ledger)
+        _copy_yaml(path, staged / PLATFORMS / f"{stems[name]}.yaml", changes)
+    listed = [stems[name] for name in plan.platforms if name not in plan.unlisted]
     changes = {(key,): None for key in LOCAL_FOLDERS if getattr(plan.study, key)}
     changes |= {} if listed == plan.study.platforms else {("platforms",): listed}
     _copy_yaml(plan.path, staged / DEFAULT_STUDY, changes)
+    if plan.unlisted:
+        # Where they came from is a path of the user's.
+        write_held(staged, {name: Held(origin="an earlier merge", added=True) for name in plan.unlisted})
     if plan.path.with_suffix(MODEL_PINS).is_file():
         shutil.copyfile(plan.path.with_suffix(MODEL_PINS), (staged / DEFAULT_STUDY).with_suffix(MODEL_PINS))
     _copy_recordings(folder / RAW, staged / RAW)
-
-
-def _former_paths(plan: Plan, folder: Path) -> dict[str, Path]:
-    found = {}
-    for path in platform_files(plan.path, folder).values() if plan.former_platforms else []:
-        with suppress(InputError):
-            found[str(load_platform(Document(path)).name)] = path
-    return found
+    _check_logs(plan, ledger, sealed_plan(staged))
 
 
 def _free_stem(stem: str, name: str, taken: list[str]) -> str:
@@ -65,48 +58,45 @@ def _free_stem(stem: str, name: str, taken: list[str]) -> str:
     return stem if is_plain and is_free else f"{slug(name)}-{digest(name, 6)}"
 
 
-def _own_dataset(plan: Plan, name: str, document: Document, staged: Path) -> Changes:
-    reference = plan.known_platforms[name].dataset or ""
-    if name not in plan.platforms or not reference.endswith(SUFFIXES):
+def _own_dataset(platform: Platform, path: Path, staged: Path) -> Changes:
+    """A former or merged platform's list may be gone. Its recordings carry its credit."""
+    reference = platform.dataset or ""
+    if not reference.endswith(SUFFIXES):
         return {}
-    source = find_dataset(document, reference)
-    text, copy = read_text(source), staged / DATASETS / f"{slug(source.stem)}.yaml"
-    if copy.exists() and copy.read_text(encoding="utf-8") != text:
-        copy = copy.with_stem(f"{copy.stem}-{digest(text, 6)}")
-    _copy_yaml(source, copy, {})
+    source = path.parent / os.path.expanduser(reference)
+    copy = staged / DATASETS / f"{slug(source.stem)}.yaml"
+    if os.path.isfile(source):
+        if copy.exists() and copy.read_text(encoding="utf-8") != read_text(source):
+            copy = copy.with_stem(f"{copy.stem}-{digest(read_text(source), 6)}")
+        _copy_yaml(source, copy, {})
     place = f"../{DATASETS.name}/{copy.name}"
     return {} if place == reference else {("dataset",): place}
 
 
-def _logs_as_imported(plan: Plan, name: str, document: Document, ledger: Ledger, folder: Path) -> Changes:
-    """An archive finds a log by the path that it was imported from, so one that has moved since needs another."""
-    if name not in plan.platforms or name in plan.supplies:
+def _moved_logs(plan: Plan, name: str, ledger: Ledger) -> Changes:
+    """An archive finds a log by the path that it was imported from, so one that has moved since gets that path."""
+    if name not in plan.platforms or name in plan.supplies or name in plan.held:
         return {}
-    planned = {log.source: log for job in plan.jobs if job.platform == name for log in job.logs.values()}
+    planned = [pair for job in plan.jobs if job.platform == name for pair in job.logs.items()]
+    ids = {(log.source, str(log.layout.where)): run_id for run_id, log in planned}
+    logs = [header["log"] for header in ledger.headers.values() if header["kind"] == "log"]
+    sources = {log["run"]["id"]: log["source"] for log in logs}
     changes: Changes = {}
     for index, entry in enumerate(plan.platforms[name].logs or []):
-        log, key = planned[entry.path], ("logs", index, "path")
-        last = ledger.checksum_of(name, log.source)
-        copies = {
-            place: header["log"]
-            for place, header in ledger.headers.items()
-            if header["kind"] == "log" and header["log"]["checksum"] == log.checksum
-        }
-        if last == log.checksum or (last and not copies):
-            continue
-        sources = [one["source"] for one in copies.values() if ledger.checksum_of(name, one["source"]) == log.checksum]
-        changes[key] = sources[0] if sources else _stored_copy(log, list(copies), folder, document, key)
+        if (source := sources.get(ids.get((entry.path, str(entry.where))), entry.path)) != entry.path:
+            changes["logs", index, "path"] = source
     return changes
 
 
-def _stored_copy(log: PlannedLog, recordings: list[Path], folder: Path, document: Document, key: Key) -> str:
-    for logs in [recording / LOGS_FOLDER for recording in recordings]:
-        for path in [*sorted(logs.iterdir()), logs]:
-            with suppress(InputError):
-                if detect(path, log.layout).checksum() == log.checksum:
-                    return f"../../{path.relative_to(folder).as_posix()}"
-    cause = f"{log.source} has not been imported from there, so the archive would lack it."
-    raise document.error(key, f"{cause} Import it with `wattathlon run`, or remove the entry.")
+def _check_logs(own: Plan, ledger: Ledger, staged: Plan) -> None:
+    """The archive must count the logs that the study does. A file that went back to an earlier content defeats it."""
+    found = {(job.platform, job.benchmark, run_id) for job in staged.jobs for run_id in job.logs}
+    for job in own.jobs:
+        for run_id, log in job.logs.items():
+            if (outcome := ledger.outcome(run_id)) and (job.platform, job.benchmark, run_id) not in found:
+                cause = f"{log.source} was imported under another entry, or before another version of it."
+                remedy = f"Move {RAW / outcome.recording} out of the study, and import it again: wattathlon run"
+                raise InputError(f"{own.platform_paths[job.platform]}: logs: {cause} {remedy}")
 
 
 def _copy_yaml(source: Path, target: Path, changes: Changes) -> None:

@@ -12,9 +12,9 @@ from wattathlon.archive.layout import shown
 from wattathlon.archive.planning import sealed_plan
 from wattathlon.archive.reading import opened
 from wattathlon.errors import InputError
-from wattathlon.pipeline.request import RAW, RESULTS
+from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, RESULTS
 from wattathlon.pipeline.stages import FIGURES, TABLES, TRACES
-from wattathlon.study.merged import MERGED, commands_of, hold
+from wattathlon.study.merged import commands_of, hold
 from wattathlon.study.spec import Benchmark
 
 KEPT_RESULTS = (RAW, TRACES, TABLES, FIGURES, layout.STUDY_NC, layout.REPORT)
@@ -65,8 +65,8 @@ def _belongs(name: Path) -> bool:
     top = name.parts[0].casefold()
     if top == RESULTS.name:
         return any(name.is_relative_to(kept) for kept in KEPT_RESULTS)
-    if top == MERGED.parts[0]:
-        return name.suffix in (".yaml", ".yml", ".json") and name.as_posix().casefold() != MERGED.as_posix()
+    if top == DEFAULT_STUDY.parts[0]:
+        return name.suffix in (".yaml", ".yml", ".json")
     is_text = name.suffix in TEXT_SUFFIXES or name.name in (layout.SUMS, "LICENSE")
     return is_text and (len(name.parts) == 1 or not top.startswith((".", "profiles", "workflow", "snakefile")))
 

@@ -1,10 +1,7 @@
 """What derives an archive here: this code, Python, and the packages that it needs."""
 
-import json
 import platform
-import subprocess
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -13,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import wattathlon
-from wattathlon import bundle, plugins
+from wattathlon import plugins
 from wattathlon.pipeline.freshness import code_fingerprint
 
 DERIVING_CODE = ("record", "readers", "study", "dataset", "attribution", "analysis", "projection", "workloads")
@@ -24,20 +21,6 @@ NUMERIC_PACKAGES = ("dask", "netcdf4", "numpy", "openpyxl", "pandas", "pyarrow",
 @cache
 def code() -> str:
     return code_fingerprint(*DERIVING_CODE)
-
-
-@cache
-def commit() -> str | None:
-    """Return the commit of the clone that this runs from, or was installed from."""
-    if (bundle.ROOT / ".git").exists():
-        with suppress(OSError, subprocess.SubprocessError):
-            command = ["git", "-C", str(bundle.ROOT), "rev-parse", "HEAD"]
-            return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout.strip()
-    with suppress(metadata.PackageNotFoundError, KeyError, ValueError):
-        return str(
-            json.loads(metadata.distribution("wattathlon").read_text("direct_url.json") or "")["vcs_info"]["commit_id"]
-        )
-    return None
 
 
 def installed(name: str) -> str | None:
