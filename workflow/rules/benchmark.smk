@@ -1,12 +1,15 @@
 rule benchmark:
     """Measure those runs of one benchmark on one platform that have no result yet."""
+    localrule: True
+    input:
+        ancient(invocation.before_benchmark),
     output:
         manifest="results/manifests/benchmark/{platform}/{benchmark}.json",
     log:
         "results/logs/benchmark/{platform}/{benchmark}.log",
     params:
         runs=invocation.runs_fingerprint,
-    threads: workflow.cores  # So that no other job runs beside it.
+    threads: lambda wildcards: invocation.benchmark_threads(wildcards, workflow.cores)
     conda:
         "../envs/wattathlon.yaml"
     script:

@@ -1,5 +1,6 @@
 rule telemetry:
     """Import the logs that a platform lists for one benchmark or, as `site.pull`, get its site telemetry."""
+    localrule: True
     input:
         invocation.before_telemetry,
     output:

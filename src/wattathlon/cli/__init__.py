@@ -22,6 +22,9 @@ StudyFile = Annotated[
 ]
 Platforms = Annotated[list[str] | None, Option("--platform", metavar="NAME", help="Only this; may repeat.")]
 Benchmarks = Annotated[list[str] | None, Option("--benchmark", metavar="NAME", help="Only this; may repeat.")]
+Parameters = Annotated[
+    list[str] | None, Option("--parameter", metavar="NAME=VALUE[,VALUE]", help="Only runs with this value; may repeat.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 PATTERN = "NAME[.KEY]=REGEX"
 PATTERN_HELP = (
@@ -67,11 +70,15 @@ def run(
         bool, Option("--retry-failed", help="Try again the runs that failed or ran out of memory.")
     ] = False,
     pull_again: Annotated[bool, Option("--pull-again", help="Ask the site again for uncovered windows.")] = False,
+    parameters: Parameters = None,
+    measure_again: Annotated[
+        bool, Option("--measure-again", help="Measure the selected runs again. Their old recordings are kept.")
+    ] = False,
 ) -> None:
     """Measure the runs that have no result yet, then bring the dataset, figures and report up to date."""
     from wattathlon.cli.study import request_for, run_study
 
-    asked = request_for(folder, study, platforms, benchmarks, retry_failed, pull_again)
+    asked = request_for(folder, study, platforms, benchmarks, retry_failed, pull_again, None, parameters, measure_again)
     raise typer.Exit(run_study(folder, asked, dry_run, snakemake_arguments or []))
 
 
@@ -91,11 +98,12 @@ def status(
     platforms: Platforms = None,
     benchmarks: Benchmarks = None,
     as_json: AsJson = False,
+    parameters: Parameters = None,
 ) -> None:
-    """Count the study's complete, failed and pending runs."""
+    """Count the study's complete, failed and pending runs, and estimate the hardware time left."""
     from wattathlon.cli.study import print_status, request_for
 
-    print_status(folder, request_for(folder, study, platforms, benchmarks), as_json)
+    print_status(folder, request_for(folder, study, platforms, benchmarks, parameters=parameters), as_json)
 
 
 @app.command(context_settings={"allow_interspersed_args": False})

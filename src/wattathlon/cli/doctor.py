@@ -32,7 +32,7 @@ def check_and_tell(name: str | None, folder: Path, output: Path | None, as_json:
     path = _platform_path(name, folder) if name else None
     if output and os.path.lexists(output):
         raise InputError(f"{output}: it exists, and is kept. Name a new file for the draft.")
-    findings = examine(load_platform(Document(path)) if path else Platform(), path)
+    findings = examine(load_platform(Document(path)) if path else Platform(), path, folder)
     drafted = draft(findings)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,13 @@ def _platform_path(name: str, folder: Path) -> Path:
 
 
 def _print_findings(findings: Findings) -> None:
-    print(f"Host: {findings.host}. Device: {findings.device}.\n")
+    for text in findings.launcher:
+        print(text)
+    print(
+        f"Host: {findings.host}. Device: {findings.device}.",
+        *filter(None, [findings.python and f"Python: {findings.python}"]),
+        end="\n\n",
+    )
     rows = [
         [
             *(meter[key] or "-" for key in ("name", "source", "subsystem", "parent")),

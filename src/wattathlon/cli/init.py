@@ -7,6 +7,7 @@ from wattathlon import bundle
 from wattathlon.errors import InputError
 
 DEFAULT_FILES = ("config.yaml", "platforms/local.yaml", "platforms/wafer-simulated.yaml")
+PROFILES = ("profiles/default/config.yaml", "profiles/slurm/config.yaml")
 SNAKEFILE = """\
 from wattathlon.bundle import SNAKEFILE
 
@@ -24,7 +25,7 @@ rule study:
 def write_study_folder(folder: Path) -> None:
     files = {
         **{f"config/{name}": (bundle.CONFIG / name).read_text() for name in DEFAULT_FILES},
-        "profiles/default/config.yaml": (bundle.PROFILE / "config.yaml").read_text(),
+        **{name: (bundle.ROOT / name).read_text() for name in PROFILES},
         "Snakefile": SNAKEFILE,
     }
     try:

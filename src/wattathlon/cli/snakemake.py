@@ -24,8 +24,11 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
     # Snakemake's own lock would outlive a kill. The caller holds one that does not.
     command = [sys.executable, "-P", "-m", "snakemake", *map(str, places), "--cores", "all", "--nolock", *arguments]
     log = folder / ".snakemake" / "wattathlon.log"
+    # A job on another node must be able to write there.
+    log.parent.mkdir(parents=True, exist_ok=True)
+    scratch = tempfile.TemporaryDirectory(prefix="wattathlon-", dir=log.parent.absolute())
     with ExitStack() as stack:
-        error_file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wattathlon-"))) / "error.json"
+        error_file = Path(stack.enter_context(scratch)) / "error.json"
         passed = request.model_copy(update={"study": request.study.absolute(), "error_file": error_file})
         messages = None if arguments else stack.enter_context(log.open("wb"))
         environment = {**os.environ, REQUEST_VARIABLE: passed.model_dump_json()}

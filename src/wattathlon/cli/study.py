@@ -9,15 +9,17 @@ from pathlib import Path
 from wattathlon.cli.snakemake import run_snakemake
 from wattathlon.cli.tables import print_table
 from wattathlon.errors import InputError, WattathlonError
+from wattathlon.host.lock import locked
 from wattathlon.launch.download import LOCAL_WAY
-from wattathlon.launch.lock import locked
-from wattathlon.pipeline.closing import close, describe_progress
+from wattathlon.launch.tickets import tickets_in
+from wattathlon.pipeline.closing import close, describe_launches, describe_progress
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, RESULTS, Request, Work, data_folder
 from wattathlon.pipeline.site import SiteStatus, describe_gaps, site_manifest
 from wattathlon.pipeline.supplying import local_copy, wanted_files
 from wattathlon.readers.recording import WALL_CLOCK
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.progress import STATES, progress_of
+from wattathlon.study.time_left import time_left
 
 SNAKEMAKE_DRY_RUN = {"-n", "--dry-run", "--dryrun"}
 
@@ -30,6 +32,8 @@ def request_for(
     retry: bool = False,
     pull_again: bool = False,
     data: Path | None = None,
+    parameters: list[str] | None = None,
+    measure_again: bool = False,
 ) -> Request:
     """`--study` is looked for from the working folder, then from the study folder."""
     path = study if study and os.path.exists(study) else folder / (study or DEFAULT_STUDY)
@@ -37,7 +41,9 @@ def request_for(
         study=path,
         platforms=platforms or [],
         benchmarks=benchmarks or [],
+        parameters=parameters or [],
         retry_failed=retry,
+        measure_again=measure_again,
         pull_again=pull_again,
         data=data_folder(data),
     )
@@ -47,7 +53,12 @@ def print_status(folder: Path, request: Request, as_json: bool) -> None:
     work = Work.of(request, folder)
     if as_json:
         site = SiteStatus.of(work.plan, work.selected, folder / RESULTS)
-        print(json.dumps({**asdict(progress_of(work.selected, work.ledger)), **asdict(site)}))
+        left = {name: asdict(one) for name, one in time_left(work.plan, work.pending, work.ledger).items()}
+        launches = [
+            one.model_dump(include={"platform", "benchmark", "job", "runs"}) for one in tickets_in(folder / RAW)
+        ]
+        progress = asdict(progress_of(work.selected, work.ledger))
+        print(json.dumps({**progress, **asdict(site), "time_left": left, "launches": launches}))
     else:
         _print_progress(folder, work)
 
@@ -73,6 +84,8 @@ def run_study(folder: Path, request: Request, dry_run: bool, snakemake_arguments
     work = Work.of(request, folder)
     for message in work.check(folder):
         print(message, file=sys.stderr)
+    if done := sum(len(work.ledger.ended(run_id)) > count for run_id, count in work.again.items()):
+        print(f"Going on with an earlier --measure-again, which has done {done} of these runs.", flush=True)
     if dry_run or SNAKEMAKE_DRY_RUN.intersection(snakemake_arguments):
         _print_progress(folder, work)
         print(
@@ -112,3 +125,7 @@ def _print_progress(folder: Path, work: Work) -> None:
     print_table(columns, [[job[column] for column in columns] for job in progress.jobs], 2, sys.stdout)
     site = SiteStatus.of(work.plan, work.selected, folder / RESULTS)
     print(describe_progress(progress, folder / RESULTS), *describe_gaps(site.uncovered), *site.refusals, sep="\n")
+    for text in describe_launches(work.selected, folder / RESULTS):
+        print(text)
+    for name, left in time_left(work.plan, work.pending, work.ledger).items():
+        print(f"Hardware time left on {name}: {left}.")

@@ -9,7 +9,6 @@ from wattathlon.dataset.series import Booleans, Quality, Series, longest_gap_s
 from wattathlon.dataset.windows import series_of_windows
 from wattathlon.readers.recording import Floats, Samples
 from wattathlon.record.meter import Meter
-from wattathlon.record.units import size_of, split_unit
 
 __all__ = ["Booleans", "Quality", "Series", "clean", "repairs"]
 
@@ -31,7 +30,7 @@ REPORTED = {
 
 def clean(meter: Meter, samples: Samples) -> Series:
     if samples.since_ns is not None:
-        values = np.where(_no_value(meter, samples.reading), np.nan, samples.reading) * _size(meter)
+        values = np.where(_no_value(meter, samples.reading), np.nan, samples.reading) * meter.unit_size()
         lengths_s = (samples.time_ns - samples.since_ns) / 1e9 if meter.quantity == "window_power" else 1
         series = series_of_windows(samples, values * lengths_s)
     else:
@@ -107,22 +106,15 @@ def _no_value(meter: Meter, reading: Floats) -> Booleans:
     return marked
 
 
-def _size(meter: Meter) -> float:
-    """Return the watts or joules of one unit, or the volt-amperes where the power factor is unknown."""
-    unit = split_unit(meter.unit)[1]
-    volts = (meter.volts or np.nan) if unit in ("A", "mA") else 1
-    return size_of(meter.unit) * volts * ((meter.power_factor or 1) if unit.endswith("A") else 1)
-
-
 def _lacks_power_factor(meter: Meter) -> bool:
-    return meter.unit.endswith("A") and not (meter.power_factor and np.isfinite(_size(meter)))
+    return meter.unit.endswith("A") and not (meter.power_factor and np.isfinite(meter.unit_size()))
 
 
 def _apparent_bound(meter: Meter, series: Series) -> str:
-    if not np.isfinite(_size(meter)):
+    if not np.isfinite(meter.unit_size()):
         return "it reads amperes, which are no energy. Give its `volts` and `power_factor` under `meters`"
     valued = ~_no_value(meter, series.reading)
-    bound_j = np.trapezoid(series.reading[valued], series.time_ns[valued]) / 1e9 * _size(meter)
+    bound_j = np.trapezoid(series.reading[valued], series.time_ns[valued]) / 1e9 * meter.unit_size()
     return f"volt-amperes give only an upper bound, {bound_j:.6g} J. Give its `power_factor` under `meters`"
 
 
@@ -136,7 +128,7 @@ def _reads_only_zero(meter: Meter, series: Series) -> bool:
 def _clean_gauge(meter: Meter, series: Series) -> None:
     used = series.used()
     steps_s = series.steps_s(used)
-    series.power_w[used] = series.reading[used] * _size(meter)
+    series.power_w[used] = series.reading[used] * meter.unit_size()
     series.quality[used[1:][steps_s > longest_gap_s(meter, steps_s)]] = Quality.AFTER_GAP
     if meter.quantity != "power":
         # Each reading is about the time since the row before, so a row with no value leaves a hole.

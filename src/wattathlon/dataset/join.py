@@ -9,13 +9,13 @@ import numpy as np
 from wattathlon.dataset.clock_steps import steadied
 from wattathlon.dataset.series import longest_gap_s
 from wattathlon.errors import InputError
+from wattathlon.host.nesting import INSIDE_A_NODE
 from wattathlon.readers.clock import ZONE_OPTION
 from wattathlon.readers.layout import option
 from wattathlon.readers.naming import UNKNOWN, UNNAMED, subsystem_of
 from wattathlon.readers.recording import NO_CLOCK, OWN_CLOCK, Recording, Samples
 from wattathlon.record.meter import Meter
 from wattathlon.record.units import size_of
-from wattathlon.study.nesting import INSIDE_A_NODE
 
 LIVE = "wattathlon"
 COARSEST_SHARE = 0.1

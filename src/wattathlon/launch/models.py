@@ -79,6 +79,10 @@ class Models:
             raise InputError(f"{self.pins_path}: expected a commit's 40 digits for each model. {remedy}")
         return pins
 
+    def named(self, wanted: Pretrained) -> dict[str, str]:
+        """Say which model the far side is to find for itself."""
+        return {"name": wanted.name, "revision": self._revision(wanted), "code": "*.py" if wanted.trusted else ""}
+
     def _revision(self, wanted: Pretrained) -> str:
         return self._pins().get(wanted.key, wanted.revision)
 

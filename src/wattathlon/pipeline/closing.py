@@ -4,6 +4,9 @@ import sys
 from pathlib import Path
 
 from wattathlon.errors import InputError
+from wattathlon.files import read_json, slug
+from wattathlon.launch.tickets import tickets_in
+from wattathlon.pipeline.request import RESULTS
 from wattathlon.pipeline.site import SiteStatus, describe_gaps
 from wattathlon.record.format import COMPLETE, FAILED, OUTPUT
 from wattathlon.study.ledger import Ledger
@@ -30,14 +33,42 @@ def describe_progress(progress: Progress, results: Path) -> str:
     return "\n".join(lines)
 
 
+def manifest_of(job: Job, results: Path = RESULTS) -> Path:
+    rule = "telemetry" if job.logs else "benchmark"
+    return results / "manifests" / rule / slug(job.platform) / f"{slug(job.benchmark)}.json"
+
+
+def launch_problems(jobs: list[Job], results: Path) -> list[str]:
+    """Say again what kept runs from being measured, since that may have been hours ago."""
+    paths = [manifest_of(job, results) for job in jobs]
+    return [text for path in paths if path.exists() for text in read_json(path).get("problems", [])]
+
+
+def describe_launches(jobs: list[Job], results: Path) -> list[str]:
+    platforms = {job.platform for job in jobs}
+    return [
+        f"{one.benchmark} on {one.platform}: {f'job {one.job}' if one.job else 'a launch'} with {len(one.runs)} run(s) "
+        "has not been collected yet. `wattathlon run` does that."
+        for one in tickets_in(results / "raw")
+        if one.platform in platforms
+    ]
+
+
 def close(jobs: list[Job], ledger: Ledger, results: Path, site: SiteStatus | None = None) -> int:
     """Print the summary, and return the exit status."""
     progress, site = progress_of(jobs, ledger), site or SiteStatus()
     print(describe_progress(progress, results), *describe_gaps(site.uncovered), sep="\n", flush=True)
+    problems = launch_problems(jobs, results)
+    for text in [*problems, *describe_launches(jobs, results)]:
+        print(text, flush=True)
     if progress.runs[PENDING]:
         print("The same command measures the pending runs.", flush=True)
     if (results / "report.html").exists():
         print(f"Report: {results / 'report.html'}", flush=True)
     for refusal in site.refusals:
         print(refusal, file=sys.stderr, flush=True)
-    return InputError.exit_status if site.refusals else int(bool(progress.runs[FAILED] or progress.runs[PENDING]))
+    return (
+        InputError.exit_status
+        if site.refusals
+        else int(bool(progress.runs[FAILED] or progress.runs[PENDING] or problems))
+    )

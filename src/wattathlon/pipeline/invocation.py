@@ -10,15 +10,19 @@ from typing import Any
 from pydantic import BaseModel
 
 from wattathlon.errors import WattathlonError
-from wattathlon.files import digest, slug, tolerate_any_locale
-from wattathlon.pipeline.closing import close
+from wattathlon.files import digest, read_json, tolerate_any_locale, write_json
+from wattathlon.launch.tickets import tickets_in
+from wattathlon.pipeline.closing import close, launch_problems
+from wattathlon.pipeline.closing import manifest_of as manifest_of
 from wattathlon.pipeline.freshness import drop_stale_indexes
 from wattathlon.pipeline.request import RAW, RESULTS, Request, Work
 from wattathlon.pipeline.site import MANIFEST, SiteStatus, is_settled, site_manifest, with_telemetry
 from wattathlon.pipeline.supplying import supply_manifest, wanted_files
+from wattathlon.study.again import Attempts
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job, Plan
 
+STARTED = Path(".snakemake/wattathlon-invocation.json")
 # Snakemake sets these to a job's threads, which would make a workload's speed depend on --cores.
 THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
@@ -37,11 +41,25 @@ class Invocation(BaseModel):
     supply_manifests: dict[str, str] = {}
     """The same for each platform whose files a rule writes."""
     pending: list[str]
+    attempts: Attempts = {}
+    """For a pending run, how many attempts had ended at the start. Another host's clock cannot tell what is new."""
+    again: Attempts = {}
+    drivers: dict[str, str] = {}
+    """For each platform that is launched afar, the manifest whose job measures all its benchmarks."""
     started_ns: int
     thread_variables: dict[str, str | None]
 
     @classmethod
-    def start(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Invocation":
+    def start(cls, config: Mapping[str, Any], config_files: Sequence[Any], is_job: bool = False) -> "Invocation":
+        """An executor's job reads the Snakefile again on its own node, and must find the same and change nothing."""
+        if is_job:
+            return cls.model_validate(read_json(STARTED))
+        started = cls._start(config, config_files)
+        write_json(STARTED, started.for_jobs())
+        return started
+
+    @classmethod
+    def _start(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Invocation":
         tolerate_any_locale()
         try:
             request = Request.of_snakemake(config, config_files)
@@ -52,8 +70,14 @@ class Invocation(BaseModel):
             print(error, file=sys.stderr, flush=True)
             # Snakemake turns any exception, SystemExit included, into a traceback and status 1.
             os._exit(error.exit_status)
-        for job, _ in work.pending:
+        troubled = [job for job in work.selected if launch_problems([job], RESULTS)]
+        for job in [*troubled, *(job for job, _ in work.pending)]:
             manifest_of(job).unlink(missing_ok=True)
+        far = [job for job in reversed(work.selected) if work.plan.platforms[job.platform].is_afar]
+        drivers = {job.platform: manifest_of(job) for job in far}
+        for name, path in drivers.items():
+            if tickets_in(RAW, name) or any(job.platform == name for job, _ in work.pending):
+                path.unlink(missing_ok=True)
         sites = {site_manifest(RESULTS, name): name for name in with_telemetry(work.plan, work.selected)}
         for path, name in sites.items():
             if not is_settled(path, work.plan, name, work.ledger, request.pull_again):
@@ -71,6 +95,9 @@ class Invocation(BaseModel):
             site_manifests={path.as_posix(): name for path, name in sites.items()},
             supply_manifests={path.as_posix(): name for path, name in supplies.items()},
             pending=[run.id for _, runs in work.pending for run in runs],
+            attempts={run.id: n for _, runs in work.pending for run in runs if (n := len(work.ledger.ended(run.id)))},
+            again=work.again,
+            drivers={name: path.as_posix() for name, path in drivers.items()},
             started_ns=time.time_ns(),
             thread_variables={name: os.environ.get(name) for name in THREAD_VARIABLES},
         )
@@ -87,6 +114,17 @@ class Invocation(BaseModel):
 
     def runs_fingerprint(self, wildcards: Any, output: Sequence[str]) -> str:
         return "" if output[0] in self.site_manifests else digest([run.id for run in self.job(output[0]).runs])
+
+    def before_benchmark(self, wildcards: Any) -> list[str]:
+        driver = self._driver(wildcards)
+        return [driver] if driver and Path(driver).stem != wildcards.benchmark else []
+
+    def benchmark_threads(self, wildcards: Any, cores: int) -> int:
+        """A local benchmark has the host to itself. Waiting for a far side takes no core, so platforms overlap."""
+        return 0 if self._driver(wildcards) and not self.before_benchmark(wildcards) else cores
+
+    def _driver(self, wildcards: Any) -> str | None:
+        return next((path for path in self.drivers.values() if Path(path).parent.name == wildcards.platform), None)
 
     def before_telemetry(self, wildcards: Any) -> list[str]:
         """A platform's files are supplied first, and its site telemetry is pulled after its runs."""
@@ -120,12 +158,7 @@ class Invocation(BaseModel):
     def finish(self) -> None:
         """Sum up for plain `snakemake`, and exit with 1 if a run failed."""
         if self.request.error_file is None:
-            jobs = self.plan.select(self.request.platforms, self.request.benchmarks)
+            jobs = self.request.select(self.plan)
             status = close(jobs, Ledger(RAW), RESULTS, SiteStatus.of(self.plan, jobs, RESULTS))
             if status:
                 sys.exit(status)
-
-
-def manifest_of(job: Job) -> Path:
-    rule = "telemetry" if job.logs else "benchmark"
-    return RESULTS / "manifests" / rule / slug(job.platform) / f"{slug(job.benchmark)}.json"

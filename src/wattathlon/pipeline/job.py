@@ -10,7 +10,7 @@ from typing import Any
 
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import tolerate_any_locale, write_json
-from wattathlon.launch.lock import host_lock
+from wattathlon.host.lock import host_lock
 from wattathlon.pipeline.invocation import Invocation
 
 

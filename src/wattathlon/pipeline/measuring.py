@@ -2,37 +2,48 @@
 
 import os
 import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from statistics import mean
 
 from wattathlon.errors import WattathlonError
 from wattathlon.files import write_json
+from wattathlon.host.lock import host_lock
 from wattathlon.launch import local, logs
-from wattathlon.launch.lock import host_lock
+from wattathlon.launch.afar import FarSide
 from wattathlon.pipeline.invocation import Invocation
 from wattathlon.pipeline.request import CACHE, RAW
 from wattathlon.pipeline.site import state_of, stored_for
 from wattathlon.pipeline.terminal import progress_bar
 from wattathlon.record.format import Run, find_recordings
+from wattathlon.study.again import remember
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job
 from wattathlon.study.progress import describe, pending_runs
+from wattathlon.study.time_left import expected_s
 
 
 def benchmark(invocation: Invocation, manifest: str) -> None:
+    """What goes wrong leaves its runs pending, and the other benchmarks and the report go on."""
     job = invocation.job(manifest)
     for name, value in invocation.thread_variables.items():
         os.environ.pop(name, None)
         os.environ.update({} if value is None else {name: value})
-    try:
-        if _left(invocation, job, Ledger(RAW)):
+    remember(invocation.again, RAW)
+    problems = []
+    if invocation.drivers.get(job.platform) == Path(manifest).as_posix():
+        problems = _measure_afar(invocation, job.platform)
+    elif job.platform not in invocation.drivers and _left(invocation, job, Ledger(RAW)):
+        try:
             with host_lock(measuring=True):
                 _measure(invocation, job)
-    except WattathlonError as error:
-        # Its runs stay pending, and the other benchmarks and the report go on.
-        print(f"{job.benchmark} on {job.platform}: {error}", flush=True)
-    _write_manifest(job, Path(manifest))
+        except WattathlonError as error:
+            problems = [f"{job.benchmark} on {job.platform}: {error}"]
+            print(*problems, flush=True)
+    _write_manifest(job, Path(manifest), problems)
 
 
 def telemetry(invocation: Invocation, manifest: str) -> None:
@@ -61,46 +72,72 @@ def _pull(invocation: Invocation, platform: str, manifest: Path) -> None:
 
 
 def _measure(invocation: Invocation, job: Job) -> None:
-    ledger = Ledger(RAW)
-    runs = _left(invocation, job, ledger)
-    if not runs:
-        return
-    expected_s: dict[str, float] = {}
-    for other in invocation.plan.jobs:
-        ids = [run.id for run in _left(invocation, other, ledger)]
-        expected_s |= dict.fromkeys(ids, _expected_s(invocation, other, ledger))
-    later_s = sum(expected_s.values()) - sum(expected_s[run.id] for run in runs)
-    total = len(set(invocation.pending))
-    ends_s: list[float] = []
-    title = f"{job.benchmark} on {job.platform}"
-    with progress_bar(title, total - len(expected_s), total, sum(expected_s.values())) as advance:
+    runs = _left(invocation, job, Ledger(RAW))
+    if runs:
+        with _progress(invocation, [job], f"{job.benchmark} on {job.platform}") as on_end:
+            local.launch(invocation.plan, job, runs, RAW, lambda run, *outcome: on_end(run.id, *outcome))
 
-        def on_end(run: Run, status: str, reason: str) -> None:
-            ends_s.append(time.monotonic())
-            each_s = (ends_s[-1] - ends_s[0]) / (len(ends_s) - 1) if len(ends_s) > 1 else expected_s[run.id]
+
+def _measure_afar(invocation: Invocation, platform: str) -> list[str]:
+    plan = invocation.plan
+    jobs = [job for job in plan.jobs if job.platform == platform]
+
+    def left() -> list[tuple[Job, list[Run]]]:
+        ledger = Ledger(RAW)
+        return [(job, _left(invocation, job, ledger)) for job in jobs]
+
+    def each_s(job: Job) -> float:
+        return mean(expected_s(plan, job, Ledger(RAW)).values())
+
+    @cache
+    def tell(text: str) -> None:
+        print(f"{platform}: {text}", flush=True)
+
+    # Several platforms print at once, so a bar would be torn.
+    with _progress(invocation, jobs, None) as on_end:
+        far_side = FarSide(plan, platform, RAW, left, each_s, on_end, tell)
+        far_side.measure()
+    return [f"{platform}: {problem}" for problem in far_side.problems]
+
+
+@contextmanager
+def _progress(invocation: Invocation, jobs: list[Job], title: str | None) -> Iterator[Callable[[str, str, str], None]]:
+    """Yield `on_end(run_id, status, reason)` for the runs of `jobs`. The count and time left are their platform's."""
+    ledger, plan = Ledger(RAW), invocation.plan
+    beside = [job for job in plan.jobs if job.platform == jobs[0].platform and not job.logs]
+    waiting_s: dict[str, float] = {}
+    for job in beside:
+        known_s = expected_s(plan, job, ledger)
+        waiting_s |= {run.id: known_s[run.id] for run in _left(invocation, job, ledger)}
+    total = len({run.id for job in beside for run in job.runs}.intersection(invocation.pending))
+    owners = {run.id: (run, job) for job in reversed(jobs) for run in job.runs}
+    ends_s: dict[str, list[float]] = {}
+    with progress_bar(title, total - len(waiting_s), total, sum(waiting_s.values())) as advance:
+
+        def on_end(run_id: str, status: str, reason: str) -> None:
+            if run_id not in owners:
+                return
+            run, job = owners[run_id]
+            waiting_s.pop(run_id, None)
+            (own_s := ends_s.setdefault(job.benchmark, [])).append(time.monotonic())
+            if len(own_s) > 1:
+                each_s = (own_s[-1] - own_s[0]) / (len(own_s) - 1)
+                waiting_s.update({other.id: each_s for other in job.runs if other.id in waiting_s})
             outcome = status.replace("_", " ") + (f": {reason}" if reason else "")
-            advance(f"{describe(run, job)}: {outcome}", later_s + each_s * (len(runs) - len(ends_s)))
+            advance(f"{describe(run, job)}: {outcome}", sum(waiting_s.values()))
 
-        local.launch(invocation.plan, job, runs, RAW, on_end)
+        yield on_end
 
 
 def _left(invocation: Invocation, job: Job, ledger: Ledger) -> list[Run]:
-    """Return the job's pending runs, less those that another job has tried since this invocation began."""
-    asked = set(invocation.pending)
-    runs = [] if job.logs else pending_runs(job, ledger, invocation.request.retry_failed)
-    tried = {r.id for r in runs if (last := ledger.outcome(r.id)) and last.start_ns > invocation.started_ns}
-    return [run for run in runs if run.id in asked and run.id not in tried]
+    """Return the job's pending runs, less those that have been tried since this invocation began."""
+    asked = set() if job.logs else set(invocation.pending)
+    return [
+        run for run in job.runs if run.id in asked and len(ledger.ended(run.id)) <= invocation.attempts.get(run.id, 0)
+    ]
 
 
-def _expected_s(invocation: Invocation, job: Job, ledger: Ledger) -> float:
-    durations_s = [outcome.duration_s for run in job.runs if (outcome := ledger.outcome(run.id))]
-    measure = invocation.plan.study.measure
-    guess_s = measure.warmup_s + 1.5 * measure.min_phase_s
-    stated_s = job.runs[0].parameters["duration_s"] if job.runs[0].workload == "idle" else None
-    return mean(durations_s) if durations_s else stated_s or guess_s
-
-
-def _write_manifest(job: Job, path: Path) -> None:
+def _write_manifest(job: Job, path: Path, problems: Sequence[str] = ()) -> None:
     ledger = Ledger(RAW)
     runs = {run.id: asdict(outcome) if (outcome := ledger.outcome(run.id)) else None for run in job.runs}
-    write_json(path, {"platform": job.platform, "benchmark": job.benchmark, "runs": runs})
+    write_json(path, {"platform": job.platform, "benchmark": job.benchmark, "runs": runs, "problems": problems})

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +10,32 @@ from pydantic import BaseModel
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.launch import local, logs
+from wattathlon.launch.shipping import files_to_send
 from wattathlon.pipeline.site import with_telemetry
 from wattathlon.record.format import Run
+from wattathlon.study.again import Attempts, asked_again
 from wattathlon.study.datasets import DATA_VARIABLE
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job, Plan, load_plan
 from wattathlon.study.progress import pending_runs
+from wattathlon.study.subset import with_parameters
 
 REQUEST_VARIABLE = "WATTATHLON_REQUEST"
 DEFAULT_STUDY = Path("config/config.yaml")
 RESULTS = Path("results")
 RAW = RESULTS / "raw"
 CACHE = RESULTS / "cache"
-CONFIG_KEYS = ("study", "platform", "benchmark", "retry_failed", "pull_again", "data")
+CONFIG_KEYS = ("study", "platform", "benchmark", "parameter", "retry_failed", "measure_again", "pull_again", "data")
 
 
 class Request(BaseModel):
     study: Path
     platforms: list[str] = []
     benchmarks: list[str] = []
+    parameters: list[str] = []
+    """Conditions such as `batch_size=8,16`."""
     retry_failed: bool = False
+    measure_again: bool = False
     pull_again: bool = False
     data: Path | None = None
     """A local folder to take datasets from."""
@@ -57,10 +63,15 @@ class Request(BaseModel):
             study=config.get("study", config_files[-1] if config_files else DEFAULT_STUDY),
             platforms=names("platform"),
             benchmarks=names("benchmark"),
+            parameters=names("parameter"),
             retry_failed=is_set("retry_failed"),
+            measure_again=is_set("measure_again"),
             pull_again=is_set("pull_again"),
             data=data_folder(config.get("data")),
         )
+
+    def select(self, plan: Plan) -> list[Job]:
+        return with_parameters(plan.select(self.platforms, self.benchmarks), self.parameters)
 
 
 def data_folder(given: object = None) -> Path | None:
@@ -76,6 +87,7 @@ class Work:
     ledger: Ledger
     selected: list[Job]
     pending: list[tuple[Job, list[Run]]]
+    again: Attempts = field(default_factory=dict)
 
     @classmethod
     def of(cls, request: Request, folder: Path) -> "Work":
@@ -84,9 +96,10 @@ class Work:
             raise InputError(f"{request.study}: there is no such study file. {remedy}")
         ledger = Ledger(folder / RAW)
         plan = load_plan(request.study, folder, ledger, request.platforms)
-        selected = plan.select(request.platforms, request.benchmarks)
-        pending = [(job, runs) for job in selected if (runs := pending_runs(job, ledger, request.retry_failed))]
-        return cls(plan, ledger, selected, pending)
+        selected = request.select(plan)
+        again = asked_again(selected, ledger, folder / RAW) if request.measure_again else {}
+        pending = [(job, runs) for job in selected if (runs := pending_runs(job, ledger, request.retry_failed, again))]
+        return cls(plan, ledger, selected, pending, again)
 
     def check(self, folder: Path) -> list[str]:
         """Raise if a pending run cannot be measured or imported. Return what the user should know first."""
@@ -100,6 +113,8 @@ class Work:
         for job, runs in self.pending:
             if job.logs:
                 logs.check(self.plan, job, runs)
+            elif (platform := self.plan.platforms[job.platform]).is_afar:
+                files_to_send(platform, self.plan.platform_paths[job.platform], folder)
             else:
                 messages += local.check(self.plan, job, runs, folder)
         return list(dict.fromkeys(messages))

@@ -18,21 +18,23 @@ def _left(seconds: float | None) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, done: int, total: int, left_s: float | None = None) -> Iterator[Advance]:
-    """Yield `advance(line, seconds_left)`. The bar is drawn only then, so it costs a measured phase nothing."""
+def progress_bar(title: str | None, done: int, total: int, left_s: float | None = None) -> Iterator[Advance]:
+    """Yield `advance(line, seconds_left)`. The bar is drawn only then, so it costs a measured phase nothing.
+
+    With no title there is no bar.
+    """
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    has_bar = console.is_terminal and title is not None
     texts = [TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[left]}")]
     columns = (texts[0], BarColumn(), MofNCompleteColumn(), texts[1])
-    with Progress(
-        *columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(title, total=total, completed=done, left=_left(left_s))
+    with Progress(*columns, console=console, auto_refresh=False, transient=True, disable=not has_bar) as bar:
+        task = bar.add_task(title or "", total=total, completed=done, left=_left(left_s))
 
         def advance(line: str, seconds: float | None) -> None:
             bar.update(task, advance=1, left=_left(seconds), refresh=True)
             count = f"[{bar.tasks[0].completed:.0f}/{total}]"
             if line:
-                console.print(f"{count} {line}" + ("" if console.is_terminal else f"; {_left(seconds)}"))
+                console.print(f"{count} {line}" + ("" if has_bar else f"; {_left(seconds)}"))
 
         yield advance
 

@@ -12,6 +12,7 @@ import numpy as np
 from wattathlon.errors import InputError
 from wattathlon.files import read_json
 from wattathlon.readers.layout import Layout
+from wattathlon.readers.live_hosts import add_host, add_lost_host, name_by_host, workflow_clock_warnings
 from wattathlon.readers.live_output import phases_of
 from wattathlon.readers.phase_pattern import OUTPUT_FORMATS, Phases
 from wattathlon.readers.recording import Interval, Recording, Samples
@@ -45,7 +46,7 @@ def read_live(folder: Path, header: dict[str, Any], phases: Mapping[str, Phases 
             said: list[str] = []
             intervals += phases_of(folder, stored.unix_offset_ns(header), attempt, printed, said)
             warnings += [f"run {attempt.run.id}: {text}" if len(launch.attempts) > 1 else text for text in said]
-    return Recording(
+    recording = Recording(
         format="wattathlon",
         id=header["id"],
         platform=header["platform"],
@@ -58,8 +59,23 @@ def read_live(folder: Path, header: dict[str, Any], phases: Mapping[str, Phases 
         attempts=launch.attempts,
         has_setup=not header.get("standalone", False),
         environment={**launch.environment, **found["environment"]},
-        warnings=warnings,
+        warnings=warnings + workflow_clock_warnings(launch.clocks),
     )
+    _add_hosts(recording, folder, header, launch)
+    return recording
+
+
+def _add_hosts(recording: Recording, folder: Path, header: dict[str, Any], launch: stored.Launch) -> None:
+    if launch.hosts:
+        name_by_host(recording, launch.hosts)
+    for host in launch.hosts:
+        node = int(host["node"])
+        part = folder / stored.HOSTS_FOLDER / str(node)
+        if (part / stored.HEADER).exists():
+            own, offsets = stored.read_header(part), [one for one in launch.clocks if one["node"] == node]
+            add_host(recording, header, read_live(part, own), own, node, offsets)
+        else:
+            add_lost_host(recording, host)
 
 
 def _stored_phases(folder: Path, header: dict[str, Any]) -> Phases | None:

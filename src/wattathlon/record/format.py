@@ -18,7 +18,7 @@ from wattathlon.files import read_json, slug, write_json
 from wattathlon.record.markers import PHASES_FOLDER, now_ns, read_clocks
 
 FORMAT = "wattathlon-recording"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 HEADER = "recording.json"
 METERS = "meters.json"
@@ -27,9 +27,13 @@ OUTPUT = "output.log"
 SAMPLES_FOLDER = "samples"
 LOGS_FOLDER = "logs"
 LINES_FOLDER = "lines"
+HOSTS_FOLDER = "hosts"
+LAUNCH_LOG = "launch.log"
 
 KINDS = {"live": ("host", "unix_ns", "monotonic_ns"), "log": ("reader", "log"), "telemetry": ("reader", "log", "entry")}
 """Each kind of recording, with the keys that its header needs."""
+WORKFLOW = "workflow"
+"""The `node` of a clock's offset that is about the host that runs the workflow."""
 CLOCK_STEP_NS = 250_000_000
 
 COMPLETE = "complete"
@@ -139,7 +143,7 @@ def find_recordings(raw: Path) -> list[Path]:
     """List the recordings at any depth under `raw`. Hidden folders hold unfinished copies."""
     found = []
     for folder, subfolders, names in os.walk(raw, followlinks=True):
-        own = (SAMPLES_FOLDER, PHASES_FOLDER, LOGS_FOLDER, LINES_FOLDER) if HEADER in names else ()
+        own = (SAMPLES_FOLDER, PHASES_FOLDER, LOGS_FOLDER, LINES_FOLDER, HOSTS_FOLDER) if HEADER in names else ()
         subfolders[:] = [name for name in subfolders if not name.startswith(".") and name not in own]
         if HEADER in names:
             found.append(Path(folder))
@@ -177,6 +181,10 @@ class Launch:
     attempts: list[Attempt] = field(default_factory=list)
     environment: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    hosts: list[dict[str, Any]] = field(default_factory=list)
+    """The events `host`: one for each other host that was recorded."""
+    clocks: list[dict[str, Any]] = field(default_factory=list)
+    """Each measurement of another host's clocks."""
 
 
 def read_launch(folder: Path, header: dict[str, Any]) -> Launch:
@@ -197,6 +205,10 @@ def read_launch(folder: Path, header: dict[str, Any]) -> Launch:
             launch.end_ns = at_ns
         elif event["event"] == "environment":
             launch.environment.update(event["environment"])
+        elif event["event"] == "host":
+            launch.hosts.append(event)
+        elif event["event"] == "clock":
+            launch.clocks += event["offsets"]
         elif event["event"] == "run_begin":
             launch.attempts.append(Attempt(Run(**event["run"]), at_ns))
         elif event["event"] == "run_end" and launch.attempts and launch.attempts[-1].run.id == event["id"]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Callable
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Mapping
+
+from wattathlon.record.units import size_of, split_unit
 
 CONDITIONS = {
     "clock": "MHz",
@@ -64,6 +67,29 @@ class Meter:
     @property
     def is_condition(self) -> bool:
         return self.quantity in CONDITIONS
+
+    @property
+    def own_group(self) -> str:
+        """Its group as its own host knows it. Among several hosts' meters, a group is named `host/group`."""
+        return self.group[len(self.host) + 1 :] if self.host and self.group.startswith(f"{self.host}/") else self.group
+
+    def regrouped(self, groups: Mapping[str, str]) -> Meter:
+        """Follow new names of groups. A parent that has none is gone."""
+        group = groups[self.group]
+        rest = self.name[len(self.group) :] if self.name.startswith(self.group) else self.name
+        return replace(self, name=group + rest, group=group, parent=groups.get(self.parent or ""))
+
+    def on_its_host(self) -> Meter:
+        return self.regrouped({group: f"{self.host}/{group}" for group in (self.group, self.parent) if group})
+
+    def unit_size(self, volts: float = math.nan) -> float:
+        """Return the watts or joules of one unit, or the volt-amperes where the power factor is unknown.
+
+        `volts` stands in where it reads amperes and states none.
+        """
+        unit = split_unit(self.unit)[1]
+        size = size_of(self.unit) * ((self.volts or volts) if unit in ("A", "mA") else 1)
+        return size * ((self.power_factor or 1) if unit.endswith("A") else 1)
 
     def condition(self, name: str, quantity: str, unit: str | None = None) -> Meter:
         """Describe a clock, temperature or the like of this meter's load."""

@@ -13,7 +13,6 @@ from typing import Sequence
 from wattathlon.record.format import SAMPLES_FOLDER
 from wattathlon.record.markers import now_ns
 from wattathlon.record.meter import Meter
-from wattathlon.record.units import size_of
 
 PARTS = 3
 """A window is cut into this many parts, whose mean powers must agree."""
@@ -60,7 +59,7 @@ def watchable(meters: list[Meter], window_s: float) -> list[Watched]:
             idle_w, busy_w = meter.idle_w_per_cpu or 0, meter.busy_w_per_cpu or 0
             chosen[meter.group] = Watched(number, own_s, busy_w - idle_w, True, idle_w * (meter.cpus or 1))
         else:
-            factor = size_of(meter.unit) * ((meter.volts or 1) if meter.unit.endswith(" A") or meter.unit == "A" else 1)
+            factor = meter.unit_size(volts=1)
             chosen[meter.group] = Watched(number, own_s, factor, meter.quantity == "energy", wrap=meter.wrap)
     return list(chosen.values())
 

@@ -6,6 +6,8 @@ A client is a module with `KEYS` and `NEEDS`, the keys of a `telemetry` entry th
 
 from dataclasses import dataclass, field
 
+from wattathlon.launch.shell import Shell
+
 
 @dataclass(frozen=True)
 class Window:
@@ -16,6 +18,8 @@ class Window:
     end_ns: int
     host: str = ""
     slurm_job: str | None = None
+    login: Shell | None = None
+    """Where Slurm's commands are, if not here. Another cluster's job may have the same id."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from wattathlon.dataset.telemetry import Shelf
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import digest
 from wattathlon.launch.logs import credit_header, store_log
+from wattathlon.launch.shell import shells_of
 from wattathlon.readers import Log, detect
 from wattathlon.readers.recording import Recording
 from wattathlon.record.format import read_header, read_launch
@@ -51,6 +52,7 @@ class Gap:
 def windows_of(plan: Plan, platform: str, raw: Path) -> Iterator[tuple[Window, Recording]]:
     """Yield the time of each of a platform's recordings, without reading a live one's samples."""
     of_others = {run_id for job in plan.jobs if job.platform != platform for run_id in job.logs}
+    login = shells_of(known, 1)[0] if (known := plan.platforms.get(platform)) and known.ssh else None
     for folder in distinct_recordings(raw):
         header = read_header(folder)
         if header["kind"] == "telemetry" or (header["kind"] == "live" and header["platform"] != platform):
@@ -63,7 +65,7 @@ def windows_of(plan: Plan, platform: str, raw: Path) -> Iterator[tuple[Window, R
         else:
             run = replace(read_planned(plan, folder), samples={})
         if run.platform == platform and run.end_ns > run.start_ns:
-            yield window_of(run, header), run
+            yield replace(window_of(run, header), login=login), run
 
 
 class Puller:

@@ -2,6 +2,8 @@
 
 import math
 import re
+import shlex
+import subprocess
 
 from wattathlon.errors import WattathlonError
 from wattathlon.files import decode
@@ -22,7 +24,7 @@ def pull(entry: Telemetry, window: Window) -> Reply:
     if not job or not re.fullmatch(r"\d+([_+]\d+)?", job, re.ASCII):
         return _nothing(f"{job!r} is not the id of a Slurm job" if job else "it was not recorded in a Slurm job")
     command = ["sacct", f"--jobs={job}", "--duplicates", "--parsable2", f"--format={FIELDS}"]
-    text = decode(output_of(command, entry.timeout_s, SLURM_TIME_FORMAT="%s")[0])
+    text = _printed(command, entry, window, SLURM_TIME_FORMAT="%s")
     try:
         own = {number: row for number, row in rows(text, "sacct").items() if _is_of(row, job, window, entry.pad_s)}
         measured = any(not math.isnan(sacct.joules_of(row, "sacct")) for row in own.values())
@@ -32,7 +34,7 @@ def pull(entry: Telemetry, window: Window) -> Reply:
         return _nothing(f"Slurm has no record of job {job} at that time, or not yet")
     if any(sacct.is_unfinished(row) for row in own.values()):
         return _nothing(f"job {job} is still running, so its energy is not yet known. Pull again once it has ended")
-    plugin = sacct.PLUGIN_LINE.search(_if_told(["scontrol", "show", "config"], entry))
+    plugin = sacct.PLUGIN_LINE.search(_if_told(["scontrol", "show", "config"], entry, window))
     if not measured:
         setting = f" ({' '.join(plugin[0].split())})" if plugin else ""
         return _nothing(f"Slurm has no energy for job {job}{setting}. Ask whether the site accounts for energy")
@@ -43,7 +45,7 @@ def pull(entry: Telemetry, window: Window) -> Reply:
         sacct.JOBS: "".join(f"{line}\n" for line in [header, *(lines[number - 1] for number in own)]),
         sacct.CONFIG: f"{plugin[0]}\n" if plugin else "",
         sacct.NODES: _if_told(
-            ["sinfo", "--all", "--Node", "--noheader", f"--nodes={nodes}", "--format=%N|%c|%h"], entry
+            ["sinfo", "--all", "--Node", "--noheader", f"--nodes={nodes}", "--format=%N|%c|%h"], entry, window
         ),
     }
     return Reply(sacct.FORMAT, {name: content.encode() for name, content in files.items() if content})
@@ -64,9 +66,15 @@ def _is_of(row: Row, job: str, window: Window, pad_s: float) -> bool:
     return not end.isdecimal() or int(end) + pad_s >= window.start_ns / 1e9
 
 
-def _if_told(command: list[str], entry: Telemetry) -> str:
+def _printed(command: list[str], entry: Telemetry, window: Window, **environment: str) -> str:
+    if window.login:
+        return window.login.run(shlex.join(["env", *map("=".join, environment.items()), *command]), f"run {command[0]}")
+    return decode(output_of(command, entry.timeout_s, subprocess.DEVNULL, **environment)[0])
+
+
+def _if_told(command: list[str], entry: Telemetry, window: Window) -> str:
     """The joules are worth keeping even where the site does not say what they cover."""
     try:
-        return decode(output_of(command, entry.timeout_s)[0])
+        return _printed(command, entry, window)
     except WattathlonError:
         return ""

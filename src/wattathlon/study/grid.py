@@ -18,7 +18,7 @@ from wattathlon.schema import refuse_boolean
 from wattathlon.study.document import Document, Key, explain
 from wattathlon.study.spec import Benchmark
 from wattathlon.workloads import WORKLOADS
-from wattathlon.workloads.command import PLACEHOLDER
+from wattathlon.workloads.command import EACH_NODE, PLACEHOLDER
 
 Point = dict[str, Any]
 MAX_POINTS = 1_000_000
@@ -47,6 +47,9 @@ class Grid:
             raise self._error(["exclude", self._excluded.index({})], "it is empty. Name a parameter to match.")
         self._command = self._read_command(benchmark.command)
         self._check_phases(benchmark)
+        self._on_nodes = {EACH_NODE: "true"} if benchmark.each_node else {}
+        if benchmark.each_node and self._command is None:
+            raise self._error(["each_node"], "it is for the workload `command`. Give `nodes` in the grid instead.")
 
     def points(self, accelerator: bool, platform: str | None = None) -> list[Point]:
         """With no platform named, return the points of them all."""
@@ -85,7 +88,7 @@ class Grid:
 
     def _resolve(self, chosen: Point) -> Point:
         if self._command is not None:
-            return {"command": self._command, **chosen}
+            return {"command": self._command, **chosen, **self._on_nodes}
         fields = _fields(self._workload)
         defaults = {name: f.default for name, f in fields.items() if f.default is not dataclasses.MISSING}
         shape = _models(self._workload).get(chosen.get("model", defaults.get("model")), {})

@@ -13,7 +13,7 @@ class Ssh(Section):
     """How to reach the far side. Your own ssh configuration applies too. Files are relative to the platform file."""
 
     hosts: Names
-    """As ssh takes them: an alias, `user@host` or `ssh://user@host:port`. The first leads. For Slurm, the login node."""
+    """As ssh takes them: an alias, `user@host` or `ssh://user@host:port`. The first leads, or calls sbatch."""
     support_hosts: list[Name] = []
     """Hosts that are metered with every run, and run no workload."""
     identity_file: Name | None = None
@@ -78,6 +78,10 @@ class Launching(Section):
     def is_afar(self) -> bool:
         """Tell whether its benchmarks run in another Python than the workflow's."""
         return bool(self.ssh or self.slurm or self.python or self.setup or self.wrapper)
+
+    @property
+    def support_count(self) -> int:
+        return self.slurm.support_nodes if self.slurm else len(self.ssh.support_hosts) if self.ssh else 0
 
     @property
     def most_nodes(self) -> int:

@@ -42,8 +42,11 @@ class Ledger:
 
     def outcome(self, run_id: str) -> Outcome | None:
         """Return the attempt that counts, or None while the run is pending."""
-        ended = [outcome for outcome in self._outcomes.get(run_id, []) if outcome.status != INCOMPLETE]
-        return max(ended, key=lambda outcome: precedence(outcome.status, outcome.start_ns), default=None)
+        return max(self.ended(run_id), key=lambda outcome: precedence(outcome.status, outcome.start_ns), default=None)
+
+    def ended(self, run_id: str) -> list[Outcome]:
+        """Return a run's attempts, less those that were cut short."""
+        return [outcome for outcome in self._outcomes.get(run_id, []) if outcome.status != INCOMPLETE]
 
     def accelerator_of(self, platform: str) -> str | None:
         """Return the accelerator that this platform was last measured on."""

@@ -16,6 +16,7 @@ from wattathlon.record.web import url_problem
 from wattathlon.schema import Section
 from wattathlon.study.document import Document, Key
 from wattathlon.study.grid import free_value
+from wattathlon.study.launch_checks import check_launching
 from wattathlon.study.meters import find_cycle
 from wattathlon.study.spec import CONSTANT, Access, Connection, LogEntry, MeterSettings, Platform, Telemetry
 from wattathlon.workloads.device import ACCELERATORS
@@ -47,8 +48,7 @@ def find_platform(study: Document, index: int, reference: str, study_folder: Pat
 def load_platform(document: Document) -> Platform:
     platform = document.parse(Platform)
     platform.name = platform.name or document.path.stem
-    if platform.logs and platform.launcher:
-        raise document.error(["logs"], "a platform has logs or a launcher, not both. Remove one of them.")
+    check_launching(document, platform, bool(platform.logs))
     _check_supply(document, platform)
     if not re.fullmatch(rf"auto|cpu|({'|'.join(ACCELERATORS)})(:\d+)?", platform.device):
         remedy = suggest(platform.device.replace("gpu", "cuda"), ["auto", "cpu", *ACCELERATORS])
@@ -65,8 +65,10 @@ def load_platform(document: Document) -> Platform:
             raise document.error(["telemetry", name, "summary"], "a table of results has runs. List it under `logs`.")
     for name, settings in platform.meters.items():
         _check_source(document, name, settings, platform)
-        _check_access(document, ("meters", name), settings)
-        _anchor_program(settings, document.path.parent)
+        # What is read over ssh finds its files and programs on the far side.
+        _check_access(document, ("meters", name), settings, is_here=not platform.ssh)
+        if not platform.ssh:
+            _anchor_program(settings, document.path.parent)
     _check_tree(document, platform)
     return platform
 
@@ -121,7 +123,7 @@ def _check_summary(document: Document, key: Key, log: LogEntry, platform: Platfo
         raise document.error(key, f"{cause} Give the table a platform of its own.")
 
 
-def _check_access(document: Document, key: Key, entry: Access) -> None:
+def _check_access(document: Document, key: Key, entry: Access, is_here: bool = True) -> None:
     """Keep secrets out of what is stored with each recording, and make files independent of the working folder."""
     problem = entry.url and url_problem(entry.url)
     if problem:
@@ -129,7 +131,7 @@ def _check_access(document: Document, key: Key, entry: Access) -> None:
     for name, value in entry.model_dump(exclude_none=True).items():
         if name.endswith("_env") and not re.fullmatch(r"[A-Za-z_]\w*", value):
             raise document.error([*key, name], "this is no variable's name. Give the name, not the secret itself.")
-        if name.endswith("_file"):
+        if name.endswith("_file") and is_here:
             setattr(entry, name, str((document.path.parent / Path(value).expanduser()).absolute()))
 
 
@@ -152,6 +154,11 @@ def _check_source(document: Document, name: str, entry: MeterSettings, platform:
     check_keys(
         document, key, entry, [*Connection.model_fields, "watts"], entry.source or "a meter with no source", rules
     )
+    if entry.each_host is not None and entry.source not in declared:
+        cause = (
+            "a constant counts once, so give the sum over all hosts" if takes else "every host records what it finds"
+        )
+        raise document.error([*key, "each_host"], f"{cause}. Remove this key.")
     if entry.source in declared and platform.logs:
         raise document.error([*key, "source"], "a platform with `logs` reads no live meter. Use `telemetry`.")
 

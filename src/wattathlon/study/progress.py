@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wattathlon.record.format import COMPLETE, FAILED, Run
+from wattathlon.study.again import Attempts
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job
 
@@ -12,10 +13,14 @@ PENDING = "pending"
 STATES = (COMPLETE, FAILED, PENDING)
 
 
-def pending_runs(job: Job, ledger: Ledger, retry_failed: bool = False) -> list[Run]:
-    outcomes = [(run, ledger.outcome(run.id)) for run in job.runs]
-    retry = retry_failed and not job.logs
-    return [run for run, outcome in outcomes if outcome is None or (retry and outcome.status != COMPLETE)]
+def pending_runs(job: Job, ledger: Ledger, retry_failed: bool = False, again: Attempts | None = None) -> list[Run]:
+    def is_pending(run: Run) -> bool:
+        outcome = ledger.outcome(run.id)
+        if outcome is None or (again and len(ledger.ended(run.id)) <= again.get(run.id, -1)):
+            return True
+        return retry_failed and not job.logs and outcome.status != COMPLETE
+
+    return list(filter(is_pending, job.runs))
 
 
 def state_of(run: Run, ledger: Ledger) -> str:

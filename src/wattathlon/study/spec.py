@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from wattathlon.host.arranging import CONSTANT as CONSTANT
 from wattathlon.projection.settings import Projection
 from wattathlon.readers.layout import Layout, Unit
 from wattathlon.readers.phase_pattern import Phases
@@ -16,7 +17,6 @@ from wattathlon.study.publication import Publication
 
 Boundary = Literal["accelerator", "node", "system"]
 MAX_RATE_HZ = 1000
-CONSTANT = "constant"
 
 
 class Benchmark(Section):

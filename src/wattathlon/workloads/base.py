@@ -170,6 +170,10 @@ class Workload(ABC):
         """Count the nodes that it works on, where the platform has `most`. More than those is unsupported."""
         return 1
 
+    def is_on_each_node(self) -> bool:
+        """Tell whether all its nodes are asked to run it. If not, the first is, and the others are only metered."""
+        return True
+
     def pretrained(self) -> Pretrained | None:
         return None
 

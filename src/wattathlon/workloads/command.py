@@ -7,15 +7,17 @@ import re
 import shlex
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Mapping
 
-from wattathlon.record.command import describe_exit
+from wattathlon.record.command import check_program, describe_exit
 from wattathlon.record.host_load import adopting_orphans, wait_among_orphans
 from wattathlon.record.output import TimedOutput
 from wattathlon.workloads.base import Bench, RunFailed, Workload
 
 # `{{name}}` stands for the text `{name}`, and `${name}` is left for a shell.
 PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
+EACH_NODE = "each_node"
 
 
 class Killed(RunFailed):
@@ -36,6 +38,20 @@ class Command(Workload):
     command: str
     values: Mapping[str, Any]
 
+    @classmethod
+    def check(cls, points: list[Any], device: str, study_folder: Path) -> list[str]:
+        for program in {arguments(point.command, {"seed": 0, **point.values})[0] for point in points}:
+            check_program(str(study_folder / program) if "/" in program else program, "command")
+        return []
+
+    def node_count(self, most: int) -> int:
+        """On a platform of one node, a parameter `nodes` is the command's own business."""
+        asked = self.values.get("nodes")
+        return asked if isinstance(asked, int) and asked > 0 and most > 1 else most
+
+    def is_on_each_node(self) -> bool:
+        return self.values.get(EACH_NODE) == "true"
+
     def run(self, loaded: None, bench: Bench) -> dict[str, Any]:
         words = arguments(self.command, {"seed": bench.seed, **self.values})
         try:
@@ -52,7 +68,10 @@ class Command(Workload):
 
 def _call(words: list[str], bench: Bench) -> int:
     """The output is timed with no `phases` too, so that they can be added without measuring again."""
+    nodes = bench.nodes
+    place = {"NNODES": nodes.count, "NODE_RANK": nodes.index, "MASTER_ADDR": nodes.address, "MASTER_PORT": nodes.port}
+    environment = {**os.environ, **{f"WATTATHLON_{name}": str(value) for name, value in place.items()}}
     if bench.recording is None:
-        return subprocess.call(words, stdin=subprocess.DEVNULL)
+        return subprocess.call(words, stdin=subprocess.DEVNULL, env=environment)
     with TimedOutput(bench.recording, bench.terminal) as output:
-        return wait_among_orphans(output.start(words, os.environ, stdin=subprocess.DEVNULL))
+        return wait_among_orphans(output.start(words, environment, stdin=subprocess.DEVNULL))

@@ -1,27 +1,21 @@
-"""Running a benchmark's runs into one recording, with a worker that is replaced whenever a run breaks it."""
+"""Running a benchmark's runs into one recording, with workers that are replaced whenever a run breaks them."""
 
 from __future__ import annotations
 
-import json
-import os
-import signal
-import subprocess
-from contextlib import suppress
+import queue
+import threading
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Protocol, Sequence
 
 from wattathlon.errors import WattathlonError
-from wattathlon.record.command import describe_exit
-from wattathlon.record.format import COMPLETE, FAILED, INCOMPLETE, OUT_OF_MEMORY, OUTPUT, Run
-from wattathlon.record.live import LiveRecording, module_command
-from wattathlon.record.meters.sysfs import optional_text
-from wattathlon.record.output import without_escapes
+from wattathlon.record.format import COMPLETE, OUTPUT, UNSUPPORTED, Run
+from wattathlon.record.live import LiveRecording
 from wattathlon.record.steadiness import Steadiness
 from wattathlon.workloads import workload_of
-from wattathlon.workloads.device import speaks_of_memory
-
-STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+from wattathlon.workloads.base import Nodes
+from wattathlon.workloads.supervised import STOPPED_FROM_OUTSIDE as STOPPED_FROM_OUTSIDE
+from wattathlon.workloads.supervised import SupervisedWorker
 
 
 @dataclass(frozen=True)
@@ -37,65 +31,92 @@ class Sweep:
     cache: str | None = None
 
 
-class _WorkerProcess:
-    def __init__(self, live: LiveRecording) -> None:
-        with (live.folder / OUTPUT).open("ab") as output:
-            self._process = subprocess.Popen(
-                module_command("wattathlon.workloads.worker"),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=output,
-                text=True,
-                env=live.environment,
-                start_new_session=True,
-            )
+class Worker(Protocol):
+    def ask(self, do: str, **arguments: Any) -> dict[str, Any]: ...
 
-    def ask(self, do: str, **arguments: Any) -> dict[str, Any]:
-        assert self._process.stdout is not None
-        kills_before = _kills_for_memory()
-        with suppress(BrokenPipeError):
-            print(json.dumps({"do": do, **arguments}), file=self._process.stdin, flush=True)
-        line = self._process.stdout.readline()
-        if line:
-            answer: dict[str, Any] = json.loads(line)
-        else:
-            status = self._process.wait()
-            answer = {"status": FAILED, "reason": f"the workload {describe_exit(status)}", "signal": -status}
-        ended_by = answer.pop("signal", None)
-        if ended_by == signal.SIGKILL and _kills_for_memory() > kills_before:
-            return {"status": OUT_OF_MEMORY, "reason": "the kernel ended the workload for lack of memory"}
-        # Whoever stops a whole job with SIGKILL stops the worker too, so a command that alone got it has failed.
-        stopped = ended_by in STOPPED_FROM_OUTSIDE and not (line and ended_by == signal.SIGKILL)
-        return {**answer, "status": INCOMPLETE} if stopped else answer
-
-    def stop(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        with suppress(BrokenPipeError), self._process:
-            pass
+    def stop(self) -> None: ...
 
 
-def run_sweep(sweep: Sweep, live: LiveRecording, on_end: Callable[[Run, str, str], None]) -> None:
+class Surroundings:
+    """What a sweep needs to know of its launch. As it stands: one node, and no time limit."""
+
+    others: Sequence[Worker] = ()
+    """The workers of the other nodes."""
+    most_nodes = 1
+
+    def nodes(self) -> Nodes:
+        """Return the first node's place for the next run."""
+        return Nodes()
+
+    def has_time(self) -> bool:
+        return True
+
+    def close_run(self, run: Run, answer: dict[str, Any]) -> None:
+        """Add to a run's answer, or raise if it must not count."""
+
+
+def run_sweep(
+    sweep: Sweep, live: LiveRecording, on_end: Callable[[Run, str, str], None], around: Surroundings | None = None
+) -> None:
     """Attempt each run once, and call `on_end(run, status, reason)` after each."""
-    waiting = _by_load(sweep.runs)
-    while waiting:
-        worker = _WorkerProcess(live)
-        try:
-            _start(worker, sweep, live)
+    around, waiting = around or Surroundings(), _by_load(sweep.runs)
+    while waiting and around.has_time():
+        with closing(SupervisedWorker(live)) as own:
+            workers = [own, *(around.others if workload_of(waiting[0]).is_on_each_node() else [])]
+            _start(workers, sweep, live)
             healthy = True
-            while waiting and healthy:
+            while waiting and healthy and around.has_time():
                 run = waiting.pop(0)
-                answer = worker.ask("load", run=asdict(run))
-                live.begin_run(run)
-                if answer["status"] == COMPLETE:
-                    answer = _run(worker, run, live.folder / OUTPUT)
-                intact = answer.pop("intact", False)
+                answer = _attempt(run, workers, live, around)
+                intact = answer.pop("intact", False) and len(workers) == 1
+                around.close_run(run, answer)
                 live.end_run(run, **answer)
                 on_end(run, answer["status"], answer["reason"])
                 # An error can leave a device unusable or its memory in pieces.
                 healthy = intact or answer["status"] == COMPLETE
-        finally:
-            worker.stop()
+
+
+def _attempt(run: Run, workers: Sequence[Worker], live: LiveRecording, around: Surroundings) -> dict[str, Any]:
+    needed = workload_of(run).node_count(around.most_nodes)
+    if needed > around.most_nodes:
+        live.begin_run(run)
+        reason = f"it needs {needed} nodes, and the platform has {around.most_nodes}"
+        return {"status": UNSUPPORTED, "reason": reason, "intact": True}
+    first = asdict(around.nodes())
+    each = [{"run": asdict(run), "nodes": {**first, "index": index}} for index in range(len(workers))]
+    answer = _ask_all(workers, "load", each)
+    live.begin_run(run)
+    return _ask_all(workers, "run", each) if answer["status"] == COMPLETE else answer
+
+
+def _ask_all(workers: Sequence[Worker], do: str, arguments: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the first node's answer, or the first failure. That ends the others, which would wait for ever."""
+    if len(workers) == 1:
+        return workers[0].ask(do, **arguments[0])
+    arrived: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
+
+    def ask(index: int) -> None:
+        try:
+            arrived.put((index, workers[index].ask(do, **arguments[index])))
+        except Exception as error:
+            arrived.put((index, error))
+
+    for index in range(len(workers)):
+        threading.Thread(target=ask, args=(index,), daemon=True).start()
+    answers: dict[int, Any] = {}
+    failed = None
+    while len(answers) < len(workers):
+        index, answer = arrived.get()
+        answers[index] = answer
+        if failed is None and (isinstance(answer, Exception) or answer["status"] != COMPLETE):
+            failed = index
+            for worker in workers:
+                worker.stop()
+    for error in answers.values():
+        if isinstance(error, Exception):
+            raise error
+    chosen: dict[str, Any] = answers[failed or 0]
+    return {**chosen, "reason": f"node {failed}: {chosen['reason']}"} if failed else chosen
 
 
 def _by_load(runs: list[Run]) -> list[Run]:
@@ -106,27 +127,10 @@ def _by_load(runs: list[Run]) -> list[Run]:
     return [run for group in groups.values() for run in group]
 
 
-def _run(worker: _WorkerProcess, run: Run, output: Path) -> dict[str, Any]:
-    start = output.stat().st_size
-    answer = worker.ask("run", run=asdict(run))
-    if run.workload != "command" or answer["status"] != FAILED:
-        return answer
-    with output.open("rb") as file:
-        file.seek(max(start, output.stat().st_size - 4096))
-        last_line = without_escapes(file.read().decode(errors="replace")).strip().rpartition("\n")[2].strip()
-    reason = ": ".join(filter(None, [answer["reason"], last_line[:300]]))
-    return {"status": OUT_OF_MEMORY if speaks_of_memory(last_line) else FAILED, "reason": reason}
-
-
-def _start(worker: _WorkerProcess, sweep: Sweep, live: LiveRecording) -> None:
+def _start(workers: Sequence[Worker], sweep: Sweep, live: LiveRecording) -> None:
     keys = ("device", "threads", "warmup_s", "phase_s", "terminal", "models", "cache")
     settings = {key: getattr(sweep, key) for key in keys}
-    answer = worker.ask("start", workload=sweep.runs[0].workload, steadiness=asdict(sweep.steadiness), **settings)
+    settings.update(workload=sweep.runs[0].workload, steadiness=asdict(sweep.steadiness))
+    answer = _ask_all(workers, "start", [settings] * len(workers))
     if answer["status"] != COMPLETE:
         raise WattathlonError(f"the workload did not start: {answer['reason']}. See {live.folder / OUTPUT}")
-    live.events.event("environment", environment=answer["results"])
-
-
-def _kills_for_memory() -> int:
-    counts = dict(line.split() for line in optional_text(Path("/proc/vmstat")).splitlines())
-    return int(counts.get("oom_kill", 0))

@@ -18,7 +18,7 @@ from wattathlon.record.format import COMPLETE, FAILED, OUT_OF_MEMORY, UNSUPPORTE
 from wattathlon.record.markers import RECORDING_VARIABLE, phase
 from wattathlon.record.steadiness import Steadiness, Watched
 from wattathlon.workloads import WORKLOADS, workload_of
-from wattathlon.workloads.base import Bench, Refused, RunFailed, Workload
+from wattathlon.workloads.base import Bench, Nodes, Refused, RunFailed, Workload
 from wattathlon.workloads.command import Killed
 from wattathlon.workloads.device import Device, is_out_of_memory, is_unsupported
 
@@ -44,8 +44,8 @@ class Worker:
             self._device = Device(device)
             return {**versions, **self._device.prepare(threads)}
 
-    def load(self, run: dict[str, Any]) -> Any:
-        workload, bench = self._unpack(run)
+    def load(self, run: dict[str, Any], nodes: dict[str, Any] | None = None) -> Any:
+        workload, bench = self._unpack(run, nodes)
         changed = workload.shared() != self._shared
         if changed:
             if hasattr(self._loaded, "close"):
@@ -58,12 +58,12 @@ class Worker:
             self._shared = workload.shared()
         return {}
 
-    def run(self, run: dict[str, Any]) -> Any:
-        workload, bench = self._unpack(run)
+    def run(self, run: dict[str, Any], nodes: dict[str, Any] | None = None) -> Any:
+        workload, bench = self._unpack(run, nodes)
         return {**workload.run(self._loaded, bench), **bench.results}
 
-    def _unpack(self, run: dict[str, Any]) -> tuple[Workload, Bench]:
-        return workload_of(Run(**run)), Bench(self._device, run["seed"], **self._settings)
+    def _unpack(self, run: dict[str, Any], nodes: dict[str, Any] | None) -> tuple[Workload, Bench]:
+        return workload_of(Run(**run)), Bench(self._device, run["seed"], **self._settings, nodes=Nodes(**nodes or {}))
 
 
 def _answer(worker: Worker, request: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,86 @@
+"""Bringing a launch's recordings back. The far side's copy goes only once all of them are safe here."""
+
+import os
+import shutil
+import tarfile
+import tempfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from wattathlon.errors import WattathlonError
+from wattathlon.host.agent import ENDED, RAW
+from wattathlon.host.tether import STOP
+from wattathlon.launch.shell import BEGINS, Shell, shells_of
+from wattathlon.launch.shipping import PID, far_folder
+from wattathlon.launch.tickets import Ticket
+from wattathlon.record.format import HEADER, HOSTS_FOLDER, LAUNCH_LOG
+
+STOPPING_S = 60
+
+
+def collect(ticket: Ticket, raw: Path, messages: str = "") -> None:
+    """The launch has ended, or is told to. `messages` are kept with each recording."""
+    shells, folder = shells_of(ticket.place, ticket.nodes), far_folder(ticket.place, ticket.id)
+    arrived = ticket.path(raw).with_suffix(".partial")
+    shutil.rmtree(arrived, ignore_errors=True)
+    try:
+        for node, shell in enumerate(shells):
+            parts = [RAW, HOSTS_FOLDER] if ticket.place.slurm else [f"{HOSTS_FOLDER}/{node}" if node else RAW]
+            waiting = "" if ticket.place.slurm else _until_ended(node)
+            pack = f"cd {folder} && {waiting} mkdir -p {' '.join(parts)} && tar -czf - {' '.join(parts)}"
+            _fetch(shell, f"if [ -d {folder} ]; then {pack}; fi", arrived)
+        for header in sorted(arrived.glob(f"{RAW}/*/{HEADER}")):
+            _take_in(header.parent, arrived, raw, messages)
+    finally:
+        shutil.rmtree(arrived, ignore_errors=True)
+    ticket.path(raw).unlink()
+    for shell in shells:
+        with suppress(WattathlonError):  # A container's root may own what is there.
+            shell.run(f"rm -rf {folder}", "clear up")
+
+
+def _until_ended(node: int) -> str:
+    is_running = f'[ ! -e {ENDED}{node} ] && kill -0 "$(cat {PID}{node})"'
+    waiting = f"while [ $n -lt {STOPPING_S} ] && {is_running}; do sleep 1; n=$((n + 1)); done"
+    return f"{{ touch {STOP}; n=0; {waiting}; true; }} 2>/dev/null &&"
+
+
+def _fetch(shell: Shell, script: str, into: Path) -> None:
+    into.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=into) as packed:
+        shell.run(script, "send the recordings, which it keeps", stdout=packed)
+        packed.seek(0)
+        has_begun = any(line == f"{BEGINS}\n".encode() for line in packed)
+        try:
+            if not has_begun:
+                raise tarfile.ReadError("its login runs no commands")
+            if packed.peek(1):
+                with tarfile.open(fileobj=packed, mode="r:gz") as archive:
+                    # The far side is trusted with its own folder only.
+                    archive.extractall(into, [one for one in archive if one.isfile()], filter="data")
+        except (tarfile.TarError, EOFError, zlib.error) as error:
+            cause = f"the recordings did not arrive whole ({error})."
+            raise WattathlonError(f"{shell.host}: {cause} It keeps them, and the same command tries again.") from None
+
+
+def _take_in(recording: Path, arrived: Path, raw: Path, messages: str) -> None:
+    if (raw / recording.name).exists():
+        return
+    for part in arrived.glob(f"{HOSTS_FOLDER}/*/{recording.name}"):
+        (recording / HOSTS_FOLDER).mkdir(exist_ok=True)
+        part.rename(recording / HOSTS_FOLDER / part.parent.name)
+    if messages.strip():
+        (recording / LAUNCH_LOG).write_text(messages, encoding="utf-8", errors="replace")
+    for path in [*recording.rglob("*"), recording]:
+        _sync(path)
+    recording.rename(raw / recording.name)
+    _sync(raw)
+
+
+def _sync(path: Path) -> None:
+    file = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(file)
+    finally:
+        os.close(file)
