@@ -124,7 +124,7 @@ def write_trace(trace: Trace, path: Path, plan: Plan | None = None) -> None:
             "row_size": ("meter", sizes, {"long_name": "samples of each meter", "sample_dimension": "sample"}),
             "reading": joined("reading", np.float64, long_name="reading as it came, in its meter's reading_units"),
             "reading_units": ("meter", units, {"long_name": "unit of the meter's readings, in UDUNITS"}),
-            "power": joined("power_w", np.float64, long_name="power", units="W", comment=power_comment),
+            "power": joined("power_w", np.float64, long_name="power drawn", units="W", comment=power_comment),
             "quality": joined("quality", np.int8, long_name="how the sample was interpreted", **flags),
             **_table("meter", [asdict(meter) for meter in meters], Meter),
             **_table("phase", [asdict(interval) for interval in recording.intervals], Interval),

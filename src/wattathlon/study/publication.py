@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from urllib.parse import quote, unquote
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wattathlon.schema import Name, Section
 
@@ -124,11 +124,11 @@ def _each_once(authors: list[Author]) -> list[Author]:
 
 
 class Publication(Section):
-    authors: Annotated[list[Author], BeforeValidator(_named), AfterValidator(_each_once)] = []
+    authors: Annotated[list[Author], BeforeValidator(_named), AfterValidator(_each_once)] = Field(default=[])
     """In the order to cite them."""
     licence: Annotated[Name, AfterValidator(_licence)] | None = None
     """The SPDX id of the licence of the study's own data, such as `CC-BY-4.0`. Imported data keeps its own."""
-    keywords: Annotated[list[Name], BeforeValidator(_split)] = []
+    keywords: Annotated[list[Name], BeforeValidator(_split)] = Field(default=[])
     version: Name | None = None
     """Of the dataset."""
     doi: Annotated[Name, AfterValidator(_doi)] | None = None
