@@ -39,7 +39,6 @@ def on(platform, runs, workload="training", boards=1, meter=BOARD, **environment
 
 
 def results_of(folder, *recordings):
-    """The launches follow one another."""
     for number, recording in enumerate(recordings):
         recording.id = f"launch-{number:02}"
         for attempt in recording.attempts:
@@ -95,7 +94,7 @@ def test_the_fit_recovers_the_papers_fixture(swept):
     fit = row(swept["saturation"], system="gpu", micro_batch=20)
     assert (fit.t0_s, fit.c_s_per_sample, fit.max_samples_per_s) == approx((0.01, 0.0005, 2000))
     assert (fit.verdict, fit.half_micro_batch, fit.micro_batch_at_90) == ("fitted", approx(20), approx(180))
-    assert "gpu at most 2k/s, half at global batch 20" in legend(plotted(swept["saturation"]))
+    assert "gpu at most 2k samples/s half at global batch 20" in legend(plotted(swept["saturation"]))
 
 
 def test_accumulation_and_replicas_move_the_global_batch_and_not_the_micro_batch(swept):
@@ -190,7 +189,7 @@ def test_throughput_has_its_median_and_spread_in_all_and_per_device(tmp_path):
     assert (point.devices_used, point.devices_allocated) == (2, 8)
     total, each = plotted(tables["throughput"]).axes
     assert [bar.get_width() for bar in (*total.patches, *each.patches)] == approx([110, 200.5, 55, 100.25])
-    assert "2 devices of 8 allocated" in " ".join(total.get_yticklabels()[0].get_text().split())
+    assert "2 devices (8 allocated)" in " ".join(total.get_yticklabels()[0].get_text().split())
     sweep = row(tables["sweep"], micro_batch=32)
     assert (sweep.micro_batch_90_least, sweep.micro_batch_90, sweep.micro_batch_90_most) == (32, 64, 64)
 
@@ -256,7 +255,7 @@ def test_a_runner_up_within_the_interval_is_a_tie_and_unlike_joules_are_not_rank
         **dict.fromkeys([("lab", 64), ("lab", 128), ("rewired", 8), ("rewired", 16)], "only one"),
     }
     figure = plotted(table)
-    assert texts(figure.axes[0]) == ["1.04 J, the fewest (a tie)", "1.06 J, a tie", "2.01 J"]
+    assert texts(figure.axes[0]) == ["1.04 J, its fewest (a tie)", "1.06 J, a tie", "2.01 J"]
     assert titles(figure)[:2] == ["measured; boundary: accelerator", "modelled; boundary: accelerator"]
 
 
@@ -273,6 +272,7 @@ def whole(tmp_path_factory):
         on("aimed", outcomes),
         on("vendor", [run(100, target_loss=0.5)], "command"),
         on("gpu", [run(500, phases={"compile": (50, {})}, **sized), run(500)]),
+        on("own-data", [run(10, results={"dataset_samples": 70}, data="images")]),
         on("laptop", [run(50, **sized)], meter=replace(BOARD, basis="modelled")),
         on("simulated", [run(50, **sized)], "imported", meter=replace(BOARD, basis="simulated")),
         on("unmetered", [run(50, **sized)], boards=0),
@@ -299,9 +299,10 @@ def test_a_projection_says_so_and_what_it_rests_on(whole):
     assert point.energy_to_train_j_uncertainty == approx(0.02 * 18_000, rel=0.05)
     bases = whole["time"].frame.query("outcome == 'projected'").set_index("system")
     assert bases.basis.to_dict() == {
-        **dict.fromkeys(["gpu", "laptop"], "projected"),
+        **dict.fromkeys(["gpu", "laptop", "own-data"], "projected"),
         **{"simulated": "simulated", "unmetered": "missing"},
     }
+    assert (bases.goal["own-data"], bases.time_to_train_s["own-data"]) == ("for 1 epoch of 70 samples", approx(7))
     energy_titles = titles(plotted(whole["time"]))[1::2]
     assert {f"projected from {basis} boundary: accelerator" for basis in ("measured", "modelled")} < {*energy_titles}
 
@@ -317,12 +318,42 @@ def test_a_users_own_parameters_are_neither_pooled_nor_guessed(tmp_path):
     ]
 
 
-def test_the_batch_figure_of_any_workload_names_the_micro_batch(tmp_path):
-    results = results_of(tmp_path, on("lab", [run(100, batch_size=size, replicas=2) for size in (8, 16)]))
-    (table,) = efficiency.tables(next(results.benchmarks()))
-    table = training_recipes.with_batches_apart(table, training_runs(results))
-    assert (table.frame.global_batch.tolist(), "against micro-batch" in table.title) == ([16, 32], True)
+def test_the_tables_for_any_workload_name_the_batches_apart(tmp_path):
+    runs = [run(100, batch_size=size, replicas=2) for size in (8, 16)] + [run(100, global_batch=8, replicas=2)]
+    results = results_of(tmp_path, on("a", runs), on("b", runs))
+    generic = efficiency.tables(next(results.benchmarks()))
+    table, ranking = training_recipes.with_batches_apart(generic, training_runs(results))
+    for frame in (table.frame, ranking.frame):
+        assert set(zip(frame.batch_size, frame.micro_batch, frame.global_batch, strict=True)) == {
+            (size, size, 2 * size) for size in (4, 8, 16)
+        }
+    assert "against micro-batch" in table.title
     assert {ax.get_xlabel() for ax in plotted(table).axes} == {"Micro-batch (log scale)"}
+
+
+def test_a_caption_warns_of_devices_that_no_more_meters_came_with(tmp_path):
+    tables = tables_of(tmp_path, on("lab", [run(100), run(400, replicas=4)], "command"))
+    assert "metered no more accelerators" in tables["fewest_joules"].caption
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_grid_keeps_every_run_and_can_be_drawn(tmp_path, seed):
+    random = np.random.default_rng(seed)
+
+    def drawn_at_random():
+        outcome = [100.0, 300.0, 900.0, OOM, "failed"][random.integers(5)]
+        counts = {name: int(2 ** random.integers(3)) for name in ("batch_size", "accumulation", "replicas")}
+        goal = [{}, {"dataset_samples": 10}, {"target_loss": 1}][random.integers(3) * (seed == 2)]
+        return run(outcome, results={"reached": bool(random.integers(2))}, **counts, **goal)
+
+    launches = [on(name, [drawn_at_random() for _ in range(9)], boards=n) for n, name in enumerate("ab")]
+    tables = tables_of(tmp_path, *launches)
+    points = tables["throughput"].frame
+    assert (points.runs + points.failed_runs).sum() == 18
+    assert (points.global_batch == points.micro_batch * points.accumulation * points.replicas).all()
+    for kind, along in (("sweep", ["micro_batch", "global_batch"]), ("scaling", ["devices"])):
+        assert not tables[kind].frame.duplicated(["system", "setting", "curve", *along]).any()
+    assert all(plotted(table).axes for table in tables.values() if table.figure)
 
 
 def test_a_crowded_figure_keeps_each_systems_best():

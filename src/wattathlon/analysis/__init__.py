@@ -43,7 +43,7 @@ def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Proj
     idle, tables, made = IdlePowers(traced, powers), [], []
     devices, training = devices_of(projection), training_runs(traced)
     for benchmark in traced.benchmarks():
-        per_unit = [training_recipes.with_batches_apart(table, training) for table in efficiency.tables(benchmark)]
+        per_unit = training_recipes.with_batches_apart(efficiency.tables(benchmark), training)
         found = {
             "A1": phases.findings(benchmark),
             "A2": overhead.findings(benchmark),

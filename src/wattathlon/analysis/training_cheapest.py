@@ -5,7 +5,7 @@ import pandas as pd
 
 from wattathlon.analysis.points import valued
 from wattathlon.analysis.table import Findings
-from wattathlon.analysis.training_points import JOB, LABELS, THROUGHPUT, Trained, best_of_each
+from wattathlon.analysis.training_points import JOB, LABELS, MOST_BARS, THROUGHPUT, Trained, best_of_each
 from wattathlon.analysis.training_runs import Row
 from wattathlon.analysis.training_time import REACHED, outcome_of, target_of, to_target
 from wattathlon.attribution.tree import MISSING
@@ -13,7 +13,6 @@ from wattathlon.attribution.tree import MISSING
 FEWEST, TIE, MORE, ONLY = "fewest", "tie", "more", "only one"
 PER_SAMPLE = "per sample"
 ALIKE = ["goal", "scope", "basis"]
-MOST_BARS = 24
 NO_CHOICE = "no two batches or device counts have joules with the same boundary and basis"
 CAPTION = (
     "Each system's batches and device counts, ranked within one boundary and basis. Error bars are 95% intervals. A "

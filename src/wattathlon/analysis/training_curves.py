@@ -15,7 +15,7 @@ WORDS = {
     "device_iterations": "{} device iteration{}",
     "nodes": "{} node{}",
 }
-MOST_CURVES = 10
+MOST_CURVES = 8
 
 
 def in_words(name: str, value: float) -> str:

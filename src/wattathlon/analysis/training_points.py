@@ -13,14 +13,16 @@ from wattathlon.analysis.table import Table
 from wattathlon.analysis.training_runs import LAYOUT, Row
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING
+from wattathlon.attribution.verdict import SOUND
 from wattathlon.files import slug
 from wattathlon.record.format import COMPLETE, OUT_OF_MEMORY
 
 JOB = ["system", "setting"]
 POINT = [*JOB, "devices", "micro_batch", "global_batch", *LAYOUT]
-LABELS = [*POINT, "devices_used", "devices_allocated", "status", "runs", "time_basis"]
+LABELS = [*POINT, "devices_used", "devices_allocated", "status", "runs", "doubtful_runs", "time_basis"]
 THROUGHPUT = ["samples_per_s", "samples_per_s_uncertainty"]
 ENERGY = ["energy_per_sample_j", "energy_per_sample_j_uncertainty", "scope", "metered", "basis"]
+MOST_BARS = 16
 BATCHES = "The micro-batch is the samples in one pass on one replica, and the global batch those in one weight update."
 
 
@@ -41,16 +43,26 @@ class Trained:
             notes.append("The figure has room for only each system's best, and the table has all.")
         name, frame = f"training_{kind}", frame.reset_index(drop=True)
         frame.insert(0, "model", self.model)
+        # A system keeps its colour in figures that lack some of the others.
+        frame["system_number"] = frame.system.map(sorted(set(self.points.system)).index)
         title = title.format(model=self.model)
         return Table(f"{name}.{slug(self.model)}", frame, title, " ".join(notes), name if draw else None, section)
 
     def _caveats(self) -> list[str]:
         points = self.points
+        boards = points[points.metered.str.contains("accelerator")]
         caveats = {
             "On a CPU, each device is a process, and they share its cores.": points.on_cpu & (points.devices > 1),
             "Some runs were allocated more devices than they used, and a node's meter counts the idle ones too.": (
                 points.devices_allocated > points.devices_used
             ),
+            "Some runs on more devices metered no more accelerators: idle ones are counted, or busy ones are not.": (
+                boards.groupby(["system", "metered"]).devices.nunique() > 1
+            ),
+            "Where a program was told only its global batch, each replica's share is taken as the micro-batch.": (
+                points.is_share
+            ),
+            "Some runs are not sound, and count all the same: see the verdicts.": points.doubtful_runs > 0,
             "A point with one run has no known spread.": points.runs == 1,
         }
         return [text for text, holds in caveats.items() if holds.any()]
@@ -71,10 +83,12 @@ def _point(results: Results, runs: pd.DataFrame) -> Row:
     metered, cost = joules_of(results, complete, results.settings.training_phases, complete.samples)
     return {
         **{name: last[name] for name in (*POINT, "platform", "status", "reason", "time_basis")},
-        **{name: _most(runs, name) for name in ("devices_used", "devices_allocated")},
+        **{name: runs[name].max() for name in ("devices_used", "devices_allocated")},
         "asked_by": sorted({name for text in runs.benchmarks for name in json.loads(text)}),
         "on_cpu": last.get("param_device") == "cpu",
+        "is_share": last.is_share,
         "runs": len(complete),
+        "doubtful_runs": int((complete.grade != SOUND).sum()),
         "launches": speed.launches,
         "failed_runs": len(stopped),
         "complete": complete,
@@ -84,11 +98,6 @@ def _point(results: Results, runs: pd.DataFrame) -> Row:
         **valued(cost, "energy_per_sample_j"),
         **metered,
     }
-
-
-def _most(runs: pd.DataFrame, name: str) -> float:
-    stated = [one[name] for one in runs.results if isinstance(one.get(name), int | float)]
-    return float(max(stated, default=np.nan))
 
 
 def joules_of(results: Results, runs: pd.DataFrame, phases: list[str], per: Any = 1.0) -> tuple[Row, Estimate]:

@@ -45,15 +45,19 @@ def tables(results: Results, runs: pd.DataFrame) -> tuple[list[Table], list[tupl
     return made, listed
 
 
-def with_batches_apart(table: Table, runs: pd.DataFrame) -> Table:
-    """Say in a table for any workload which batch its `batch_size` is, if its runs are all of training."""
-    frame = table.frame
-    if "run" not in frame or runs.empty:
-        return table
-    batches = runs.set_index("run").reindex(frame.run)[["micro_batch", "global_batch"]].set_axis(frame.index)
-    if batches.micro_batch.isna().any():
-        return table
-    # With a global batch given, the parameter `batch_size` is not used.
-    frame = frame.assign(batch_size=batches.micro_batch).join(batches)
-    title = table.title.replace("batch size", "micro-batch")
-    return replace(table, frame=frame, title=title, caption=f"{table.caption} {BATCHES}")
+def with_batches_apart(compared: list[Table], runs: pd.DataFrame) -> list[Table]:
+    """Say in the tables of `efficiency` which batch their `batch_size` is, if their runs are all of training."""
+    if not compared or runs.empty:
+        return compared
+    by_run = compared[0].frame.join(runs.set_index("run")[["micro_batch", "global_batch"]], on="run")
+    if by_run.micro_batch.isna().any():
+        return compared
+    point = ["system", "setting", "batch_size"]
+    batches = by_run[[*point, "micro_batch", "global_batch"]].drop_duplicates(point)
+    return [_named_apart(table, table.frame.merge(batches, on=point, how="left")) for table in compared]
+
+
+def _named_apart(table: Table, frame: pd.DataFrame) -> Table:
+    """With a global batch given, the parameter `batch_size` has its default and is not what ran."""
+    title, caption = table.title.replace("batch size", "micro-batch"), f"{table.caption} {BATCHES}".strip()
+    return replace(table, frame=frame.assign(batch_size=frame.micro_batch), title=title, caption=caption)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.environments import NUMBER, TELLING, facts_of, system_name
 from wattathlon.analysis.results import NAMED_FIRST, Results, show
 from wattathlon.attribution.tree import weakest
+from wattathlon.dataset.identity import changes
 from wattathlon.record.format import COMPLETE, INCOMPLETE
 
 OWN = "training"
@@ -15,6 +17,7 @@ FOREIGN = ("command", "imported")
 LAYOUT = ["accumulation", "replicas", "devices_per_replica", "device_iterations", "nodes"]
 COUNTS = ["batch_size", "global_batch", "devices", *LAYOUT]
 GOALS = ["target_loss", "target_accuracy", "epochs", "dataset_samples"]
+ALWAYS_NAMED = ["precision", "target_loss", "target_accuracy"]
 Row = dict[Any, Any]
 
 
@@ -39,10 +42,14 @@ def training_runs(results: Results) -> pd.DataFrame:
     runs = runs.assign(
         model=models.mask(models == "", runs.benchmark),
         results=pd.Series([json.loads(text) for text in runs.results], dtype=object),
+        grade=[json.loads(text).get("grade") for text in runs.verdict],
         metered=[json.loads(text).get("metered", "") for text in runs.environment],
         **_batches(runs),
         **{name: _positive(runs, name) for name in GOALS},
     )
+    # A run on the user's own data has counted its samples.
+    counted = pd.Series([one.get("dataset_samples", np.nan) for one in runs.results], dtype=float)
+    runs["dataset_samples"] = counted.fillna(runs.dataset_samples)
     return pd.concat(map(_labelled, (own for _, own in runs.groupby("model"))))
 
 
@@ -84,29 +91,22 @@ def _batches(runs: pd.DataFrame) -> dict[str, pd.Series]:
     each_update = layout["accumulation"] * layout["replicas"]
     global_batch = given["global_batch"].fillna(given["batch_size"] * each_update)
     devices = layout["replicas"] * layout["devices_per_replica"]
-    return {**layout, "micro_batch": global_batch / each_update, "global_batch": global_batch, "devices": devices}
+    is_share = (runs.workload != OWN) & global_batch.notna() & given["accumulation"].fillna(given["batch_size"]).isna()
+    batches = {"micro_batch": global_batch / each_update, "global_batch": global_batch, "is_share": is_share}
+    return {**layout, **batches, "devices": devices}
 
 
 def _systems(runs: pd.DataFrame) -> list[str]:
-    """Number a platform's hardware and software, oldest first, where it has had more than one.
-
-    What was metered is left out, since it grows with the devices. A run that stopped early may know only a part.
-    """
-    identities = [
-        frozenset((key, json.dumps(value)) for key, value in json.loads(text).items() if key != "metered")
-        for text in runs.environment
-    ]
-    ran: dict[str, dict[frozenset[tuple[str, str]], None]] = {platform: {} for platform in runs.platform}
-    for platform, identity, status in zip(runs.platform, identities, runs.status, strict=True):
-        if status == COMPLETE:
-            ran[platform][identity] = None
-    for index, (platform, identity) in enumerate(zip(runs.platform, identities, strict=True)):
-        if identity not in ran[platform]:
-            identities[index] = next((whole for whole in ran[platform] if identity < whole), identity)
-            ran[platform][identities[index]] = None
+    """Join a platform's environments that differ only in what was metered, under the number of the oldest."""
+    known: dict[Any, dict[Any, dict[str, Any]]] = {}
+    oldest: dict[Any, Any] = {}
+    for (platform, number), same in runs.groupby(["platform", NUMBER]):
+        facts, own = TELLING | facts_of(same.environment) | {"metered": ""}, known.setdefault(platform, {})
+        joined = oldest[platform, number] = next((n for n, other in own.items() if not changes(other, facts)), number)
+        own[joined] = own.get(joined, {}) | facts
     return [
-        platform + (f" (environment {list(ran[platform]).index(identity) + 1})" if len(ran[platform]) > 1 else "")
-        for platform, identity in zip(runs.platform, identities, strict=True)
+        system_name(platform, oldest[platform, number]) if len(known[platform]) > 1 else platform
+        for platform, number in zip(runs.platform, runs[NUMBER], strict=True)
     ]
 
 
@@ -127,12 +127,21 @@ def _settings(runs: pd.DataFrame) -> list[str]:
         numbers = values.command.groupby([runs.system, runs.workload]).transform(lambda own: own.factorize()[0] + 1)
         values["command"] = numbers.astype(str).mask(values.command == "", "")
         differs["command"] = in_one_program["command"]
-    shown = sorted(values.columns[differs], key=lambda name: (f"param_{name}" not in NAMED_FIRST, name))
+    shown = _fewest(values.loc[:, differs])
     programs = runs.workload.where(runs.groupby("system").workload.transform("nunique") > 1, "")
     return [
         ", ".join(filter(None, [program, *(_said(name, row[name]) for name in shown)]))
         for program, row in zip(programs, values.to_dict("records"), strict=True)
     ]
+
+
+def _fewest(values: pd.DataFrame) -> list[str]:
+    """Leave out a parameter that tells no further runs apart, but never the precision or a target."""
+    shown = [name for name in ALWAYS_NAMED if name in values]
+    for name in sorted(set(values.columns) - set(shown)):
+        if len(values[[*shown, name]].drop_duplicates()) > (len(values[shown].drop_duplicates()) if shown else 1):
+            shown.append(name)
+    return shown
 
 
 def _said(name: str, value: str) -> str:

@@ -24,7 +24,7 @@ VALUES += ["micro_batch_at_90", "global_batch_at_90"]
 NO_FIT = "a fit needs three batches that ran, with the accumulation or the micro-batch held fixed"
 CAPTION = (
     "The time of one weight update is fitted as t0 + c * b, for a global batch of b. The most throughput is 1/c, and "
-    "half of it is reached at b = t0/c, where the upright stroke is. Intervals are at 95%. A curve that the line "
+    "half of it is reached at b = t0/c, where the star is. Intervals are at 95%. A curve that the line "
     "does not describe, or does not pin down, has no line and no numbers."
 )
 

@@ -25,7 +25,7 @@ NO_SCALING = "no two device counts ran with the same micro-batch or the same glo
 CAPTION = (
     "Weak scaling holds each replica's micro-batch and accumulation fixed, and strong scaling the global batch. "
     "Speed-up is throughput over that at n0, the fewest devices that ran, and efficiency is speed-up times n0/n. "
-    "Error bars are 95% intervals from the spread over repeats. A cross marks a count that ran out of memory."
+    "Error bars are 95% intervals from the spread over repeats."
 )
 
 

@@ -19,7 +19,7 @@ NO_SWEEP = "it ran at one batch only. Give `batch_size` a list"
 STILL_RISING = "the 90% point is the largest batch that ran, so a larger one may be faster"
 CAPTION = (
     "Mean throughput with its 95% interval. A ring marks the 90% point: the smallest batch that reaches 90% of the "
-    "curve's best. A cross marks a batch that ran out of memory."
+    "curve's best."
 )
 
 

@@ -1,12 +1,12 @@
 """C1: how many samples a second does each system train, in all and per device?"""
 
+import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.table import Findings
-from wattathlon.analysis.training_points import ENERGY, LABELS, THROUGHPUT, Trained, best_of_each
+from wattathlon.analysis.training_points import ENERGY, LABELS, MOST_BARS, THROUGHPUT, Trained, best_of_each
 from wattathlon.analysis.training_runs import Row
 
-MOST_BARS = 24
 CAPTION = (
     "Samples over the time of training alone, without load, compile, warm-up, evaluation and checkpoints. A bar is "
     "the median of the repeats, and its line runs from the slowest to the fastest. The table also has the mean and "
@@ -22,9 +22,12 @@ def findings(trained: Trained) -> Findings:
     for name in ("samples_per_s", "median_samples_per_s", "least_samples_per_s", "most_samples_per_s"):
         frame[f"{name}_per_device"] = frame[name] / frame.devices
     frame["samples_per_s_per_device_uncertainty"] = frame.samples_per_s_uncertainty / frame.devices
+    medians = frame.groupby("system")[["median_samples_per_s", "median_samples_per_s_per_device"]]
+    # The fastest in all comes first, then the fastest per device, and so on in turn.
+    turns = (medians.rank(ascending=False) + np.array([0, 0.5])).min(axis=1)
     frame = frame.join(points[[*ENERGY, "reason"]]).assign(
         benchmarks=points.asked_by.map(", ".join),
-        drawn=best_of_each(frame.median_samples_per_s, [frame.system], MOST_BARS),
+        drawn=best_of_each(-turns, [frame.system], MOST_BARS),
     )
     ran = frame[frame.runs > 0]
     draw = len(frame) > 1 and not ran.empty

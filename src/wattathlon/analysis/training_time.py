@@ -6,7 +6,7 @@ import pandas as pd
 from wattathlon.analysis.points import mean_of, valued
 from wattathlon.analysis.results import Results
 from wattathlon.analysis.table import Findings
-from wattathlon.analysis.training_points import LABELS, Trained, best_of_each, joules_of, timed
+from wattathlon.analysis.training_points import LABELS, MOST_BARS, Trained, best_of_each, joules_of, timed
 from wattathlon.analysis.training_runs import Row
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import weakest
@@ -14,7 +14,6 @@ from wattathlon.attribution.tree import weakest
 PROJECTED = "projected"
 REACHED, NOT_REACHED, PARTLY, UNSTATED = "reached", "not reached", "not reached in every run", "not known to be reached"
 EVALUATION = ["evaluate", "eval"]
-MOST_BARS = 24
 UNKNOWN = Estimate(np.nan)
 NO_GOAL = "it has no goal. Give `target_loss` or `target_accuracy`, or `epochs` and `dataset_samples`"
 CAPTIONS = {
@@ -91,6 +90,7 @@ def _measured(results: Results, point: Row) -> Row:
         "goal": f"to {target_of(point)}",
         "outcome": outcome,
         "reached_runs": np.nan if outcome == UNSTATED else sum(bool(one["reached"]) for one in runs.results),
+        "stopped_by": ", ".join(sorted({one.get("stopped_by", "") for one in runs.results} - {""})),
         "samples": runs.samples.mean(),
         **_totals(*((seconds, joules) if outcome == REACHED else (UNKNOWN, UNKNOWN)), len(runs)),
         "spent_s": float(seconds.value),
@@ -105,6 +105,7 @@ def _projected(point: Row, epochs: float, size: float) -> Row:
         "goal": f"for {epochs:,.12g} epoch{'s' * (epochs != 1)} of {size:,.12g} samples",
         "outcome": PROJECTED,
         "reached_runs": np.nan,
+        "stopped_by": "",
         "samples": epochs * size,
         **_totals(Estimate(epochs * size) / point["speed"], point["cost"] * (epochs * size), point["runs"]),
         "spent_s": np.nan,

@@ -5,15 +5,15 @@ from matplotlib.figure import Figure
 
 from wattathlon.analysis.training_cheapest import FEWEST, MORE, ONLY, TIE
 from wattathlon.figures.bars import fill, note
-from wattathlon.figures.systems import paler, system_colours
+from wattathlon.figures.systems import paler
 from wattathlon.figures.theme import error_bar, joules, new_figure, shorten
-from wattathlon.figures.training_style import bar_axis, name_rows, point_names, rows_height_in
+from wattathlon.figures.training_style import bar_axis, colours_of, name_rows, point_names, rows_height_in
 
-REMARKS = {FEWEST: ", the fewest", TIE: ", a tie", MORE: "", ONLY: ""}
+REMARKS = {FEWEST: ", its fewest", TIE: ", a tie", MORE: "", ONLY: ""}
 
 
 def plot_training_fewest_joules(table: pd.DataFrame) -> Figure:
-    colours = system_colours(sorted(table.system))
+    colours = colours_of(table)
     fewest_j = table.groupby(["goal", "scope", "basis", "system", "setting"]).energy_j.transform("min")
     table = table.assign(fewest_j=fewest_j, row=point_names(table))[table.drawn.astype(bool)]
     panels = list(table.groupby(["goal", "scope", "basis"]))

@@ -7,17 +7,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from wattathlon.analysis.training_saturation import FITTED, SATURATED
 from wattathlon.figures import training_style as style
-from wattathlon.figures.theme import line_style, new_figure, number, shorten
+from wattathlon.figures.theme import INK, line_style, new_figure, number, shorten
+
+STAR: dict[str, Any] = {"marker": "*", "markersize": 9, "markerfacecolor": "white", "linestyle": "", "zorder": 4}
 
 
 def plot_training_saturation(table: pd.DataFrame) -> Figure:
     table, styles = style.drawn_curves(table)
     keys = style.series_keys(table, styles)
     for key, fit in zip(keys, table.drop_duplicates("series").to_dict("records"), strict=True):
-        key.set_label(f"{key.get_label()}\n{shorten(_finding(fit), style.NAME_WIDTH)}")
+        key.set_label(f"{key.get_label()}\n{_finding(fit)}")
+    keys += [Line2D([], [], color=INK, label="half of the most", **STAR)] * bool((table.verdict == FITTED).any())
     panels = list(table.groupby("time_basis"))
     figure = new_figure(0.3 + 2.5 * len(panels) + style.legend_height_in(keys))
     for (times, rates), (basis, panel) in zip(figure.subplots(len(panels), 2, squeeze=False), panels, strict=True):
@@ -29,24 +33,24 @@ def plot_training_saturation(table: pd.DataFrame) -> Figure:
             style.count_axis(ax, panel.global_batch, style.BATCH_AXES["global_batch"])
         style.value_axis(times, panel.update_s, "Time of a weight update", partial(number, unit="s"))
         style.value_axis(rates, [*panel.samples_per_s, *panel.max_samples_per_s], "Samples a second")
-        times.set_title(f"{basis}, with fitted lines")
-        rates.set_title("dotted: the most throughput")
+        times.set_title(str(basis))
+        rates.set_title("dotted: the most throughput" if panel.max_samples_per_s.notna().any() else str(basis))
     style.add_legend(figure, keys)
     return figure
 
 
 def _finding(fit: dict[Any, Any]) -> str:
     if fit["verdict"] not in (FITTED, SATURATED):
-        return f"{fit['verdict']}: {fit['note'].partition('. ')[0]}"
-    most = f"at most {_within(fit, 'max_samples_per_s')}/s"
+        return shorten(f"{fit['verdict']}: {fit['note'].partition('. ')[0]}", style.NAME_WIDTH)
+    most = f"at most {_within(fit, 'max_samples_per_s', ' samples/s')}"
     if fit["verdict"] == SATURATED:
-        return f"{most}, {SATURATED}"
-    return f"{most}, half at global batch {_within(fit, 'half_global_batch')}"
+        return f"{most}\n{SATURATED}"
+    return f"{most}\nhalf at global batch {_within(fit, 'half_global_batch')}"
 
 
-def _within(fit: dict[Any, Any], name: str) -> str:
+def _within(fit: dict[Any, Any], name: str, unit: str = "") -> str:
     value, width = fit[name], fit[f"{name}_uncertainty"]
-    return number(value) + (f" ± {number(float(f'{width:.2g}'))}" if width > 5e-4 * value else "")
+    return number(value) + unit + (f" ± {100 * width / value:.2g}%" if width > 5e-4 * value else "")
 
 
 def _fit(times: Axes, rates: Axes, own: pd.DataFrame, colour: Any) -> None:
@@ -58,4 +62,4 @@ def _fit(times: Axes, rates: Axes, own: pd.DataFrame, colour: Any) -> None:
         update_s = fit.t0_s + fit.c_s_per_sample * batches
         for ax, values in ((times, update_s), (rates, batches / update_s)):
             ax.plot(batches, values, color=colour, linestyle=line_style(fit.time_basis), linewidth=0.9)
-        rates.plot(fit.half_global_batch, fit.max_samples_per_s / 2, "|", color=colour, markersize=13)
+        rates.plot(fit.half_global_batch, fit.max_samples_per_s / 2, color=colour, **STAR)

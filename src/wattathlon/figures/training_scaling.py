@@ -18,7 +18,7 @@ TITLES = {WEAK: "weak: micro-batch fixed", STRONG: "strong: global batch fixed"}
 
 
 def plot_training_scaling(table: pd.DataFrame) -> Figure:
-    table, styles = style.drawn_curves(table[table.base_devices.notna()])
+    table, styles = style.drawn_curves(table[table.base_devices.notna()], "scaling")
     keys = [*style.series_keys(table, styles), Line2D([], [], label="ideal", **IDEAL), *style.stopped_keys(table)]
     panels = list(table.groupby("scaling", sort=False))
     figure = new_figure(0.3 + 2.5 * len(panels) + style.legend_height_in(keys))

@@ -17,25 +17,34 @@ from wattathlon.record.format import COMPLETE, OUT_OF_MEMORY
 
 LINEAR_SPAN = 30
 NAME_WIDTH = 50
+ROW_WIDTH = 58
 BATCH_AXES = {"micro_batch": "Micro-batch (log scale)", "global_batch": "Global batch (log scale)"}
 CROSS: dict[str, Any] = {"marker": "x", "markersize": 6, "markeredgewidth": 1.4, "linestyle": ""}
 NO_RESULT: dict[str, Any] = {"marker": "1", "markersize": 7, "linestyle": ""}
+# A yellow line is lost on white, and crosses and stars have meanings here.
+PALETTE = [colour for colour in system_colours(map(str, range(20))).values() if min(colour[:2]) < 0.85]
+SHAPES = [marker for marker in MARKERS if marker not in "PX*"]
 Styles = dict[str, dict[str, Any]]
 
 
-def drawn_curves(table: pd.DataFrame) -> tuple[pd.DataFrame, Styles]:
-    """Name each curve as its `series`. A system's curves have shades of its colour."""
-    colours, table = system_colours(sorted(table.system)), table[table.drawn.astype(bool)]
+def colours_of(table: pd.DataFrame) -> dict[str, Any]:
+    return {system: PALETTE[int(n) % len(PALETTE)] for system, n in zip(table.system, table.system_number, strict=True)}
+
+
+def drawn_curves(table: pd.DataFrame, apart: str = "time_basis") -> tuple[pd.DataFrame, Styles]:
+    """Name each curve as its `series`. In each panel of `apart`, a system has shades of its colour."""
+    colours, table = colours_of(table), table[table.drawn.astype(bool)]
     table = table.assign(series=[label(*parts) for parts in zip(table.system, table.setting, table.curve, strict=True)])
     styles: Styles = {}
-    for system, own in table.groupby("system"):
+    for (system, _), own in table.groupby(["system", apart], sort=False):
         names = own.series.unique()
-        shades = [paler(colours[str(system)], 0.6 * index / len(names)) for index in range(len(names))]
-        # With one system, colour is free to tell its curves apart.
-        for name, colour in zip(
-            names, shades if colours.keys() - {system} else system_colours(names).values(), strict=True
-        ):
-            styles[name] = {"color": colour, "marker": MARKERS[len(styles) % len(MARKERS)]}
+        for index, name in enumerate(names):
+            shade = paler(colours[str(system)], 0.7 * index / len(names))
+            # With one system, colour is free to tell its curves apart.
+            colour = (
+                shade if len(colours) > 1 else PALETTE[(int(own.system_number.iloc[0]) + len(styles)) % len(PALETTE)]
+            )
+            styles[name] = {"color": colour, "marker": SHAPES[len(styles) % len(SHAPES)]}
     return table, styles
 
 
@@ -90,7 +99,8 @@ def value_axis(ax: Axes, values: Iterable[float], name: str, written: Callable[.
         ax.yaxis.set_major_locator(LogLocator(subs=(1,) if max(known) > 300 * min(known) else (1, 3)))
         ax.set_yticks([], minor=True)
     else:
-        ax.set(ylim=(0, 1.2 * max(known)), ylabel=name)
+        top = min(1.05 * ax.dataLim.ymax, 2 * max(known))  # A wide interval must not flatten the curves.
+        ax.set(ylim=(0, max(1.2 * max(known), top)), ylabel=name)
     ax.yaxis.set_major_formatter(written)
 
 
@@ -114,19 +124,21 @@ def add_legend(figure: Figure, keys: list[Line2D]) -> None:
 
 def point_names(table: pd.DataFrame) -> list[str]:
     """Name each point on two lines: what ran it, and with which batches on how many devices."""
-    extras = [name for name in ("devices_per_replica", "device_iterations", "nodes") if table[name].nunique() > 1]
+    extras = ["devices_per_replica", "device_iterations", "nodes"]
+    tells = table.groupby(["system", "setting", "devices"])[extras].transform("nunique") > 1
+    tells["nodes"] |= table.nodes > 1
     names = []
-    for row in table.to_dict("records"):
-        spare = f" of {row['devices_allocated']:g} allocated" if row["devices_allocated"] > row["devices_used"] else ""
+    for row, telling in zip(table.to_dict("records"), tells.to_dict("records"), strict=True):
+        spare = f" ({row['devices_allocated']:g} allocated)" if row["devices_allocated"] > row["devices_used"] else ""
         parts = [in_words(name, row[name]) for name in ("micro_batch", "global_batch")]
-        parts += [in_words("devices", row["devices"]) + spare, *(in_words(n, row[n]) for n in extras if row[n] > 1)]
+        parts += [in_words("devices", row["devices"]) + spare, *(in_words(n, row[n]) for n in extras if telling[n])]
         lines = (label(row["system"], row["setting"]), ", ".join(filter(None, parts)))
-        names.append("\n".join(shorten(line, NAME_WIDTH) for line in lines))
+        names.append("\n".join(shorten(line, ROW_WIDTH) for line in lines))
     return names
 
 
 def rows_height_in(names: list[str]) -> float:
-    return len(names) * (0.09 + 0.115 * max(len(name.splitlines()) for name in names))
+    return len(names) * (0.07 + 0.11 * max(len(name.splitlines()) for name in names))
 
 
 def name_rows(ax: Axes, names: list[str]) -> None:

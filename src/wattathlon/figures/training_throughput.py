@@ -5,18 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattathlon.figures.bars import fill, note
-from wattathlon.figures.systems import system_colours
 from wattathlon.figures.theme import error_bar, new_figure, number, why_missing
-from wattathlon.figures.training_style import Styles, bar_axis, name_rows, point_names, rows_height_in
-
-AXES = {"": "Samples a second", "_per_device": "Samples a second per device"}
+from wattathlon.figures.training_style import Styles, bar_axis, colours_of, name_rows, point_names, rows_height_in
 
 
 def plot_training_throughput(table: pd.DataFrame) -> Figure:
-    colours, table = system_colours(sorted(table.system)), table[table.drawn.astype(bool)]
-    panels = list(table.assign(row=point_names(table)).groupby("time_basis"))
+    colours, table = colours_of(table), table.assign(row=point_names(table))[table.drawn.astype(bool)]
+    panels = list(table.groupby("time_basis"))
     heights = [rows_height_in(list(panel.row)) for _, panel in panels]
-    kinds = list(AXES) if (table.devices != 1).any() else [""]
+    kinds = ["", "_per_device"] if (table.devices != 1).any() else [""]
     figure = new_figure(0.3 + sum(heights) + 0.65 * len(panels))
     axes = figure.subplots(len(panels), len(kinds), sharey="row", squeeze=False, height_ratios=heights)
     for own, (basis, panel) in zip(axes, panels, strict=True):
@@ -38,4 +35,4 @@ def _bars(ax: Axes, panel: pd.DataFrame, kind: str, fills: Styles) -> None:
         error_bar(ax, (least + most) / 2, (most - least) / 2, position)
         note(ax, number(median), most, position)
         ends.append(most)
-    bar_axis(ax, ends, AXES[kind], number)
+    bar_axis(ax, ends, "Samples a second", number)

@@ -11,34 +11,29 @@ from matplotlib.ticker import MaxNLocator
 from wattathlon.analysis.training_time import PROJECTED
 from wattathlon.attribution.tree import MISSING
 from wattathlon.figures.bars import fill, note
-from wattathlon.figures.systems import system_colours
 from wattathlon.figures.theme import error_bar, joules, new_figure, number, shorten
-from wattathlon.figures.training_style import bar_axis, name_rows, point_names, rows_height_in
+from wattathlon.figures.training_style import bar_axis, colours_of, name_rows, point_names, rows_height_in
 
 UNITS_S = {"days": 86400, "h": 3600, "min": 60, "s": 1}
-TITLE_WIDTH = 30
+TITLE_WIDTH = 34
 ROOM = 2.0
 
 
 def plot_training_time(table: pd.DataFrame) -> Figure:
-    colours, table = system_colours(sorted(table.system)), table[table.drawn.astype(bool)]
-    table = table.assign(row=point_names(table)).sort_values("time_to_train_s", kind="stable")
-    panels = list(table.groupby(["goal", "time_basis", "scope", "basis", "power_basis"]))
-    heights = [rows_height_in(list(panel.row)) for _, panel in panels]
-    figure = new_figure(0.3 + sum(heights) + 0.95 * len(panels))
+    colours, table = colours_of(table), table.assign(row=point_names(table))[table.drawn.astype(bool)]
+    table = table.assign(lacks_energy=table.basis == MISSING).sort_values("time_to_train_s", kind="stable")
+    panels = [panel for _, panel in table.groupby(["goal", "time_basis", "lacks_energy", "scope", "power_basis"])]
+    heights = [rows_height_in(list(panel.row)) for panel in panels]
+    figure = new_figure(0.3 + sum(heights) + 0.8 * len(panels))
     axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=heights)
-    # Times compare across boundaries, so a goal's panels have one scale of time.
-    longest_s = (table.time_to_train_s + table.time_to_train_s_uncertainty.fillna(0)).fillna(table.spent_s)
-    longest_s = longest_s.groupby([table.goal, table.time_basis]).max()
-    for (times, energies), (_, panel) in zip(axes, panels, strict=True):
+    for (times, energies), panel in zip(axes, panels, strict=True):
         first = panel.iloc[0]
         name_rows(times, list(panel.row))
-        _bars(times, panel, "time_to_train_s", first.time_basis, colours, _duration)
-        _time_axis(times, float(longest_s[first.goal, first.time_basis]))
-        times.set_title(f"{first.time_basis}\n{shorten(first.goal, TITLE_WIDTH)}")
+        _time_axis(times, max(_bars(times, panel, "time_to_train_s", first.time_basis, colours, _duration)))
+        times.set_title(f"{first.time_basis}\n{shorten(first.goal, TITLE_WIDTH)}", fontsize=7)
         ends = _bars(energies, panel, "energy_to_train_j", first.basis, colours, joules)
         bar_axis(energies, ends, "Energy to train", joules, ROOM)
-        energies.set_title(_energy_title(first))
+        energies.set_title(_energy_title(first), fontsize=7)
     return figure
 
 
