@@ -12,9 +12,10 @@ from wattathlon.archive.layout import shown
 from wattathlon.archive.planning import sealed_plan
 from wattathlon.archive.reading import opened
 from wattathlon.errors import InputError
-from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, RESULTS
+from wattathlon.pipeline.request import DEFAULT_STUDY, RAW
 from wattathlon.pipeline.stages import FIGURES, TABLES, TRACES
 from wattathlon.study.merged import commands_of, hold
+from wattathlon.study.platforms import SUFFIXES
 from wattathlon.study.spec import Benchmark
 
 KEPT_RESULTS = (RAW, TRACES, TABLES, FIGURES, layout.STUDY_NC, layout.REPORT)
@@ -62,13 +63,11 @@ def unpack(path: Path, target: Path, workflow: Mapping[str, str]) -> Unpacked:
 
 def _belongs(name: Path) -> bool:
     """Snakemake and Python would act on a Snakefile, a profile, a module or a cache that they found here."""
-    top = name.parts[0].casefold()
-    if top == RESULTS.name:
-        return any(name.is_relative_to(kept) for kept in KEPT_RESULTS)
-    if top == DEFAULT_STUDY.parts[0]:
-        return name.suffix in (".yaml", ".yml", ".json")
-    is_text = name.suffix in TEXT_SUFFIXES or name.name in (layout.SUMS, "LICENSE")
-    return is_text and (len(name.parts) == 1 or not top.startswith((".", "profiles", "workflow", "snakefile")))
+    if name.is_relative_to(DEFAULT_STUDY.parent):
+        return name.suffix in (*SUFFIXES, ".json")
+    if len(name.parts) == 1:
+        return name.suffix in TEXT_SUFFIXES or name.name == layout.SUMS
+    return any(name.is_relative_to(kept) for kept in KEPT_RESULTS)
 
 
 def _commands(benchmark: Benchmark) -> Iterator[str]:
