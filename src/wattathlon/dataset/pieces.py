@@ -58,7 +58,7 @@ def during(pieces: list[Piece], name: str, entry: Telemetry, run: Recording, hos
     """
     part = Recording("", run.start_ns, run.end_ns, zone_known=run.zone_known, clock=run.clock)
     sources: dict[str, str] = {}
-    for piece, own in _in_force(pieces, entry, run, host):
+    for piece, own in in_force(pieces, entry, run, host):
         part.format, part.boundary = own.format, own.boundary
         part.warnings += own.warnings + piece.header.get("notes", [])
         if entry.source != "file" and piece.header.get("server") != entry.server():
@@ -98,7 +98,7 @@ def _apart_ns(one: Recording, other: Recording) -> int:
     return max(one.start_ns - other.end_ns, other.start_ns - one.end_ns)
 
 
-def _in_force(pieces: list[Piece], entry: Telemetry, run: Recording, host: str) -> Iterator[tuple[Piece, Recording]]:
+def in_force(pieces: list[Piece], entry: Telemetry, run: Recording, host: str) -> Iterator[tuple[Piece, Recording]]:
     """Yield each piece that has samples for the run, cut to them, the newest first."""
     if entry.source != "file":
         pieces = pulls_for(pieces, entry, run) or [piece for piece in pieces if piece.source == run.id]

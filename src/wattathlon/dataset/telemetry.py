@@ -10,13 +10,15 @@ from wattathlon.dataset.cache import ParsedLogs
 from wattathlon.dataset.join import join
 from wattathlon.dataset.pieces import Header, Piece, during, piece_of
 from wattathlon.errors import InputError
-from wattathlon.readers import read_stored
+from wattathlon.readers import read_stored, stored_log
 from wattathlon.readers.layout import Layout
 from wattathlon.readers.recording import Recording
 from wattathlon.record.format import read_header
 from wattathlon.study.spec import Platform, Telemetry
 
 SELECTING = {"source", "metric", "labels", "sensors"}
+CUT_FROM = "cut_from"
+"""The key in the header of a recording that holds only an excerpt. It has the id of the one that it was cut from."""
 
 
 def selection(entry: Telemetry) -> dict[str, Any]:
@@ -37,10 +39,15 @@ class Shelf:
         if header["kind"] == "telemetry":
             self._headers[folder] = header
 
+    def _in_use(self) -> dict[Path, Header]:
+        """An excerpt gives way to the recording that it was cut from."""
+        whole = {header["id"] for header in self._headers.values() if CUT_FROM not in header}
+        return {f: header for f, header in self._headers.items() if not (CUT_FROM in header and header["id"] in whole)}
+
     def pieces(self, platform: str, name: str, entry: Telemetry) -> list[Piece]:
         """Return an entry's files or pulls, the oldest first."""
         own = [
-            f for f, header in self._headers.items() if header["platform"] == platform and _is_of(header, name, entry)
+            f for f, header in self._in_use().items() if header["platform"] == platform and _is_of(header, name, entry)
         ]
         for folder in own:
             if (folder, name) not in self._pieces:
@@ -51,6 +58,8 @@ class Shelf:
     def _piece(self, folder: Path, name: str, entry: Telemetry) -> Piece | None:
         """A file that came for another entry and does not fit this one must not lend it that entry's meters."""
         header = self._headers[folder]
+        if CUT_FROM in header:
+            return _cut_piece(folder, header, name, entry)
         try:
             recording = self._read(folder, entry, strictly=header["entry"] != name)
         except InputError:
@@ -94,6 +103,16 @@ class Shelf:
                 raise
             recording = parse(*as_it_came)
         return replace(recording, id=header["id"], platform=header["platform"])
+
+
+def _cut_piece(folder: Path, header: Header, name: str, entry: Telemetry) -> Piece | None:
+    from wattathlon.readers import excerpt  # It needs Arrow.
+
+    try:
+        recording = excerpt.read(stored_log(folder, header).files, entry.timezone, entry.plain(), name)
+    except excerpt.NotCutFor:
+        return None
+    return piece_of(header, name, entry, replace(recording, id=header["id"], platform=header["platform"]))
 
 
 def _is_of(header: Header, name: str, entry: Telemetry) -> bool:

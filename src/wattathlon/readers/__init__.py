@@ -60,10 +60,8 @@ def read_path(path: Path, zone: str | None = None, layout: Layout = PLAIN) -> Re
     return read_stored(folder, zone) if folder else detect(path, layout).read(zone, layout)
 
 
-def read_stored(folder: Path, zone: str | None = None, layout: Layout | None = None) -> Recording:
-    header = read_header(folder)
-    if header["kind"] == "live":
-        return read_live(folder, header)
+def stored_log(folder: Path, header: dict[str, Any]) -> Log:
+    """Return the files of a recording that is not live, once their checksum has been checked."""
     details = header["log"]
     log = Log(header["reader"], {name: folder / LOGS_FOLDER / name for name in details["files"]})
     if not all(path.is_file() for path in log.files.values()) or log.checksum() != details["checksum"]:
@@ -71,6 +69,14 @@ def read_stored(folder: Path, zone: str | None = None, layout: Layout | None = N
             f"{folder / LOGS_FOLDER}: these are not the files that were imported. "
             f"Restore them, or delete {folder} to import the log again."
         )
+    return log
+
+
+def read_stored(folder: Path, zone: str | None = None, layout: Layout | None = None) -> Recording:
+    header = read_header(folder)
+    if header["kind"] == "live":
+        return read_live(folder, header)
+    details, log = header["log"], stored_log(folder, header)
     recording = log.read(zone or details["timezone"], layout or Layout(**details.get("layout", {})))
     recording.id, recording.platform = header["id"], header["platform"]
     if recording.format == results_mapping.FORMAT:

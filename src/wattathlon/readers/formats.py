@@ -15,6 +15,7 @@ from wattathlon.readers import (
     dcdbquery,
     dcgmi,
     energibridge,
+    excerpt,
     gc_monitor,
     hl_smi,
     mlperf_inference,
@@ -80,6 +81,8 @@ def readers() -> dict[str, Reader]:
 
 
 def read(name: str, files: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
+    if name == excerpt.FORMAT:
+        return excerpt.read(files, zone, layout)
     if layout.summary:
         return results_table.read(alone(*files.values()), layout, layout.summary)
     # Patterns may have come or gone since a log was imported.

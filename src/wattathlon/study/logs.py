@@ -17,6 +17,9 @@ from wattathlon.study.ledger import Ledger
 from wattathlon.study.spec import LogEntry
 from wattathlon.study.supply import Supply
 
+CLEANED = "cleaned"
+"""The key in the header of a log from which an archive took private text."""
+
 
 class PlannedLog(BaseModel):
     source: str
@@ -44,7 +47,8 @@ def planned_logs(
             yield planned(source, supply.folder / source, supply.version_of(source))
     else:
         imported = ledger.checksum_of(platform, entry.path)
-        yield planned(entry.path, *_locate(entry, document.path.parent, imported, document.place(key)))
+        cleaned = _only_cleaned(ledger, platform, entry.path)
+        yield planned(entry.path, *_locate(entry, document.path.parent, imported, cleaned, document.place(key)))
 
 
 def supplied(supply: Supply, pattern: str, document: Document, key: Key) -> list[str]:
@@ -55,12 +59,22 @@ def supplied(supply: Supply, pattern: str, document: Document, key: Key) -> list
     return sources
 
 
-def _locate(entry: LogEntry, folder: Path, imported_checksum: str | None, place: str) -> tuple[Path, str]:
-    """Once a log has been imported, its source may go away."""
+def _only_cleaned(ledger: Ledger, platform: str, source: str) -> bool:
+    logs = [header for header in ledger.headers.values() if (header["kind"], header["platform"]) == ("log", platform)]
+    return all(header.get(CLEANED) for header in logs if header["log"]["source"] == source)
+
+
+def _locate(
+    entry: LogEntry, folder: Path, imported_checksum: str | None, cleaned: bool, place: str
+) -> tuple[Path, str]:
+    """Once a log has been imported, its source may go away.
+
+    In an unpacked archive, an absolute path may still lead to the original of a cleaned log. That is no second run.
+    """
     expanded = os.path.expandvars(os.path.expanduser(entry.path))
     path = (folder / expanded).absolute()
     unset = re.search(r"\$\{(\w+)\}", expanded)
-    if imported_checksum and not os.path.exists(path):
+    if imported_checksum and (not os.path.exists(path) or (cleaned and os.path.isabs(expanded))):
         return path, imported_checksum
     if unset:
         raise InputError(f"{place}: the environment variable {unset[1]} is not set. Set it, or write the path out.")

@@ -1,0 +1,69 @@
+"""The two checks of a cleaned study: that nothing private is left, and that its results are still the same."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wattathlon.archive.clean_copy import files_of
+from wattathlon.archive.planning import sealed_plan
+from wattathlon.archive.rewriting import texts_in
+from wattathlon.archive.substitution import Substitution
+from wattathlon.attribution.attribute import attribute_traces
+from wattathlon.attribution.entry import Entry
+from wattathlon.dataset.consolidate import consolidate_recording, distinct_recordings
+from wattathlon.dataset.telemetry import Shelf
+from wattathlon.errors import InputError, WattathlonError
+from wattathlon.pipeline.request import RAW
+from wattathlon.study.ledger import Ledger
+from wattathlon.study.progress import progress_of
+
+REMEDY = (
+    "No archive was written. Look for a pattern, a key or a column in the platform file that has only a part of a "
+    "private name or differs from another only in one, and write it out or rename it."
+)
+
+
+def refuse_leftovers(study: Path, private: Substitution) -> None:
+    """This reads each file as plain text, so it also sees what the rewriting of its structure has passed over."""
+    for path in files_of(study):
+        name = path.relative_to(study).as_posix()
+        for text in [name, *texts_in(path)]:
+            if left := private.first_in(text):
+                cause = f"a {left.kind} is still in it, where it cannot be replaced."
+                raise WattathlonError(f"{name}: {cause} No archive was written. Take it out of a copy of the study.")
+
+
+def refuse_other_results(staged: Path, cleaned: Path) -> None:
+    states, entries = _results(staged)
+    try:
+        cleaned_states, cleaned_entries = _results(cleaned)
+    except InputError as error:
+        cause = str(error).replace(f"{cleaned.resolve()}/", "")
+        raise WattathlonError(f"With its private texts replaced, the study cannot be read: {cause} {REMEDY}") from None
+    if states != cleaned_states or len(entries) != len(cleaned_entries):
+        cause = f"its runs would be {cleaned_states[0]} in place of {states[0]}, or be other ones."
+        raise WattathlonError(f"With the study's private texts replaced, {cause} {REMEDY}")
+    for entry, other in zip(entries, cleaned_entries, strict=True):
+        (labels, joules), (other_labels, other_joules) = _joules(entry), _joules(other)
+        if labels != other_labels or not np.allclose(joules, other_joules, rtol=1e-9, atol=1e-9, equal_nan=True):
+            raise WattathlonError(f"{entry.recording.id}: replacing private texts would change its energies. {REMEDY}")
+
+
+def _results(study: Path) -> tuple[list[Any], list[Entry]]:
+    plan, raw = sealed_plan(study), study / RAW
+    progress = progress_of(plan.jobs, Ledger(raw))
+    with tempfile.TemporaryDirectory(prefix="wattathlon-") as scratch:
+        folders = distinct_recordings(raw)
+        shelf = Shelf(folders, Path(scratch))
+        entries = attribute_traces([consolidate_recording(plan, one, Path(scratch), shelf) for one in folders])
+    jobs = [[job[state] for state in progress.runs] for job in progress.jobs]
+    return [progress.runs, jobs], sorted(entries, key=lambda one: (one.row.start_ns, np.nansum(_joules(one)[1])))
+
+
+def _joules(entry: Entry) -> tuple[list[Any], list[float]]:
+    account = entry.account
+    parts = [account.total, *account.subsystems.values(), *account.meters.values()]
+    labels = [entry.row.start_ns, account.tree.boundary(), [part.basis for part in parts]]
+    return labels, [joules for part in parts for joules in part.joules.tolist()]
