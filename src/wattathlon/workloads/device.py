@@ -36,7 +36,7 @@ class Device:
 
     @cached_property
     def backend(self) -> Backend:
-        return BACKENDS[self.kind](self.name)
+        return BACKENDS[self.name.partition(":")[0]](self.name)
 
     def prepare(self, threads: int | None) -> dict[str, Any]:
         """Set PyTorch up for fair runs, and return what identifies this device and its software."""

@@ -40,7 +40,10 @@ class Optimiser:
 
 
 class Stepper(ABC):
-    """Trains one module. Tensors, on the host or placed, hold this process's share of one combined batch."""
+    """Trains one module. Tensors, on the host or placed, hold this process's share of one combined batch.
+
+    A tensor that is given again must not have been written to since.
+    """
 
     @abstractmethod
     def step(self, *tensors: Any) -> Any:

@@ -55,8 +55,8 @@ class Gaudi(PyTorch):
         if hpu.is_initialized():
             return
         modules = _modules()
-        # With none named, the bridge takes any card that is free.
-        if modules or self.index:
+        # For a lone process with none named, the bridge takes any card that is free.
+        if modules or self.index or int(os.environ.get("WORLD_SIZE", 1)) > 1:
             os.environ["HLS_MODULE_ID"] = modules[self.index] if modules else str(self.index)
         hpu.init()
 

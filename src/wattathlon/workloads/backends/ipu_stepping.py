@@ -25,6 +25,11 @@ class _Marked(torch.nn.Module):
         return poptorch().identity_loss(loss, reduction="none"), accuracy
 
 
+def _halved(layer: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """PopTorch computes in float32 wherever one operand is, so one cast inside a model would undo the precision."""
+    return tuple(one.half() if torch.is_tensor(one) and one.is_floating_point() else one for one in inputs)
+
+
 class IpuSteps(Stepper):
     """Each program is compiled at its first call, which is also when PopTorch finds that it does not fit."""
 
@@ -36,6 +41,8 @@ class IpuSteps(Stepper):
         self._first_state: Any = None
         self._training: Any = None
         self._inference: Any = None
+        self._given: Sequence[Any] = ()
+        self._converted: list[Any] = []
 
     def step(self, *tensors: Any) -> Any:
         inputs = self._inputs(tensors)
@@ -83,7 +90,11 @@ class IpuSteps(Stepper):
         check_share(tensors, self._batching.combined_batch)
         if self._training is None:
             self._build(tensors)
-        return [tensor.to(self._dtype) if tensor.is_floating_point() else tensor for tensor in tensors]
+        # A looped batch is converted once, since the IPUs would wait while the host does it.
+        if list(map(id, tensors)) != list(map(id, self._given)):
+            self._converted = [tensor.to(self._dtype) if tensor.is_floating_point() else tensor for tensor in tensors]
+            self._given = tensors
+        return self._converted
 
     def _build(self, tensors: Sequence[Any]) -> None:
         batching, library = self._batching, poptorch()
@@ -97,6 +108,9 @@ class IpuSteps(Stepper):
             # There are no float32 copies of the weights, so small updates survive only by chance rounding.
             options.Precision.enableStochasticRounding(True)
             options.Training.setAutomaticLossScaling(True)
+            for layer in self._marked.modules():
+                if list(layer.parameters(recurse=False)):
+                    layer.register_forward_pre_hook(_halved)
         self._optimiser = self._make_optimiser(self._marked.parameters(), library.optim)
         self._training = library.trainingModel(self._marked, options, self._optimiser)
 

@@ -73,7 +73,8 @@ def _with_shared_weights(calls: list[Any], starts: dict[Any, int]) -> list[tuple
     device, found = 0, {}
     for module in calls:
         device = starts.get(module, device)
-        own = {homes.setdefault(weight, device) for weight in module.parameters(recurse=False)}
+        # A module with children may only list a weight that one of them uses, as BERT's head does its bias.
+        own = set() if list(module.children()) else {homes.setdefault(one, device) for one in module.parameters()}
         is_elsewhere = bool(own - {device})
         if is_elsewhere:
             device = min(own - {device})

@@ -68,4 +68,4 @@ class PyTorch(Backend):
 
         if not hasattr(torch.amp, "GradScaler"):
             raise unsupported(f"training in float16 on {self.title} needs PyTorch 2.3")
-        return torch.amp.GradScaler(self.kind)  # type: ignore[attr-defined]
+        return torch.amp.GradScaler(self.kind)

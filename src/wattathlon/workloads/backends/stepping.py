@@ -126,9 +126,10 @@ class Steps(Stepper):
         ones = self._backend.place(torch.ones(1, 1))
         reason = f"PyTorch {torch.__version__} has no mixed precision with {precision} on {self._backend.title}"
         try:
-            context = self._precision()
+            with self._precision():
+                pass
         except RuntimeError as error:
             raise unsupported(reason) from error
-        with context:
+        with self._precision():
             if torch.mm(ones, ones).dtype != self._dtype:
                 raise unsupported(reason)

@@ -4,12 +4,27 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
+
 from wattathlon.workloads.backends.base import Optimiser
 from wattathlon.workloads.backends.stepping import Steps
 from wattathlon.workloads.backends.xla import package
 
 
 class XlaSteps(Steps):
+    _seed: int | None = None
+
+    def step(self, *tensors: Any) -> Any:
+        # `torch.manual_seed` does not reach the device's random numbers.
+        if self._seed != torch.initial_seed():
+            self._seed = torch.initial_seed()
+            package("core.xla_model").set_rng_state(self._seed % 2**63)
+        return super().step(*tensors)
+
+    def restart(self, weights: dict[str, Any]) -> None:
+        super().restart(weights)
+        self._seed = None
+
     def _replicate(self) -> Any:
         package("core.xla_model").broadcast_master_param(self._module)
         return self._module
