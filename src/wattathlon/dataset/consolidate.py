@@ -7,13 +7,14 @@ from typing import Any
 
 from wattathlon.dataset.identity import environment_of, hosts_of
 from wattathlon.dataset.join import renamed
-from wattathlon.dataset.telemetry import Shelf
-from wattathlon.dataset.trace import make_trace, trace_path, write_trace
+from wattathlon.dataset.telemetry import CUT_FROM, Shelf
+from wattathlon.dataset.trace import Trace, make_trace, trace_path, write_trace
 from wattathlon.errors import InputError
 from wattathlon.readers import place_rows, read_stored, results_mapping
 from wattathlon.readers.live import read_live
 from wattathlon.readers.recording import Recording
 from wattathlon.record.format import EVENTS, SAMPLES_FOLDER, find_recordings, read_header
+from wattathlon.record.markers import PHASES_FOLDER
 from wattathlon.record.meter import Meter
 from wattathlon.record.meters import declarable
 from wattathlon.study.meters import unmatched_warnings
@@ -23,6 +24,12 @@ from wattathlon.study.spec import CONSTANT, Connection, MeterSettings, Platform
 
 def consolidate_recording(plan: Plan, folder: Path, traces: Path, shelf: Shelf | None = None) -> Path:
     """Write a recording's trace, with the meters, labels and telemetry that the study gives it today."""
+    recording, trace = trace_of(plan, folder, shelf)
+    write_trace(trace, trace_path(traces, recording.id), plan)
+    return trace_path(traces, recording.id)
+
+
+def trace_of(plan: Plan, folder: Path, shelf: Shelf | None = None) -> tuple[Recording, Trace]:
     header = read_header(folder)
     if header["kind"] == "telemetry" and shelf:
         recording, platform = shelf.as_stored(folder, plan.known_platforms.get(header["platform"])), Platform()
@@ -35,11 +42,9 @@ def consolidate_recording(plan: Plan, folder: Path, traces: Path, shelf: Shelf |
     try:
         recording = shelf.joined_to(recording, platform, header.get("host", "")) if shelf else recording
         recording.warnings += unmatched_warnings(recording.meters, platform)
-        trace = make_trace(recording, platform)
+        return recording, make_trace(recording, platform)
     except InputError as error:
         raise InputError(f"{plan.platform_paths.get(recording.platform, folder)}: {error}") from None
-    write_trace(trace, trace_path(traces, recording.id))
-    return trace_path(traces, recording.id)
 
 
 def _as_summaries(table: Recording, platform: Platform, header: dict[str, Any]) -> tuple[list[Meter], Platform]:
@@ -105,17 +110,16 @@ def distinct_recordings(raw: Path) -> list[Path]:
     copies: dict[str, list[Path]] = {}
     for folder in find_recordings(raw):
         copies.setdefault(read_header(folder)["id"], []).append(folder)
-    return [max(own, key=_rank) if own[1:] else own[0] for _, own in sorted(copies.items())]
+    return [max(own, key=rank) if own[1:] else own[0] for _, own in sorted(copies.items())]
 
 
-def extent(folder: Path) -> tuple[int, int]:
-    """Count a live recording's events and samples, which stay as many when its names are replaced."""
+def rank(folder: Path) -> tuple[int, ...]:
+    """Tell how far a copy got by its events and samples, which stay as many when its names are replaced."""
+    header = read_header(folder)
+    if header["kind"] != "live":
+        return (0, -header[CUT_FROM].get("readings_left_out", 0)) if CUT_FROM in header else (1, 0)
 
     def lines(pattern: str) -> int:
         return sum(path.read_bytes().count(b"\n") for host in hosts_of(folder) for path in host.glob(pattern))
 
-    return lines(EVENTS), lines(f"{SAMPLES_FOLDER}/*.csv")
-
-
-def _rank(folder: Path) -> tuple[int, ...]:
-    return *extent(folder), sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    return lines(EVENTS), lines(f"{SAMPLES_FOLDER}/*.csv"), lines(f"{PHASES_FOLDER}/*.jsonl")

@@ -7,9 +7,8 @@ from typing import Any
 
 from wattathlon.errors import InputError
 from wattathlon.files import read_json
-from wattathlon.record.format import HEADER, METERS, Attempt
+from wattathlon.record.format import HEADER, HOSTS_FOLDER, METERS, Attempt
 
-HOSTS_FOLDER = "hosts"
 OF_HOST = {
     "bios": ("machine", "bios"),
     "cpu_model": ("cpu", "model"),

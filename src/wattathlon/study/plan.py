@@ -98,7 +98,8 @@ def load_plan(
     marked, files = held_in(study_folder), _listed(document, study, study_folder)
     recorded = {header["platform"] for header in ledger.headers.values()}
     others = unlisted_platforms(path, study_folder, (recorded | marked.keys()) - files.keys())
-    added = [name for name in sorted(others) if name in marked and (marked[name].added or name in named)]
+    asked = {name for name, one in marked.items() if (one.added and name in recorded) or name in named}
+    added = sorted(others.keys() & asked)
     files |= {name: others.pop(name) for name in added}
     held = {name: marked[name].origin for name in files if name in marked and name not in named}
     plan = Plan(
