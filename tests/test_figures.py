@@ -9,6 +9,7 @@ from matplotlib.colors import to_hex
 from pytest import approx
 
 from helpers import gauge, interval, ns, recording_of
+from stand_ins.grids import launch
 from wattathlon.analysis import analyse
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.study import write_study
@@ -162,6 +163,16 @@ def test_a_study_with_nothing_to_show_still_has_a_report(tmp_path, recordings):
     report = (tmp_path / "report.html").read_text()
     assert ("Runs:" if recordings else "Nothing has been measured") in report
     assert " J/token" not in report
+
+
+def test_a_training_sweep_has_its_recipes_beside_the_tables_for_any_workload(tmp_path):
+    runs = [({"model": "net", "batch_size": size}, {"train": (100, {"samples": 50 * size})}) for size in (8, 16)]
+    tables = tables_of(tmp_path, [launch("lab", "training", runs)])
+    drawn = {table.figure for table in tables.values() if table.name.endswith(".net")}
+    assert drawn == {"training_throughput", "training_sweep", "training_fewest_joules"}
+    made = tables["recipes"].frame.set_index("recipe").made
+    assert made[["C1", "C2", "C3", "C4", "C5", "C6"]].tolist() == [1, 1, 0, 0, 0, 1]
+    assert plotted(tables["batch.grid"]).axes[0].get_xlabel() == "Micro-batch (log scale)"
 
 
 def test_text_survives_its_csv_file_and_is_no_formula_there(tmp_path):

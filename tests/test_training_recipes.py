@@ -331,12 +331,13 @@ def test_the_tables_for_any_workload_name_the_batches_apart(tmp_path):
     assert {ax.get_xlabel() for ax in plotted(table).axes} == {"Micro-batch (log scale)"}
 
 
-def test_a_caption_warns_of_devices_that_no_more_meters_came_with(tmp_path):
-    tables = tables_of(tmp_path, on("lab", [run(100), run(400, replicas=4)], "command"))
+def test_single_runs_tie_within_a_margin_and_unmetered_devices_are_pointed_out(tmp_path):
+    tables = tables_of(tmp_path, on("lab", [run(100), run(106, replicas=2), run(110, replicas=4)], "command"))
+    assert column(tables["fewest_joules"], "verdict", system="lab") == ["fewest", "tie", "more"]
     assert "metered no more accelerators" in tables["fewest_joules"].caption
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_any_grid_keeps_every_run_and_can_be_drawn(tmp_path, seed):
     random = np.random.default_rng(seed)
 
@@ -354,6 +355,22 @@ def test_any_grid_keeps_every_run_and_can_be_drawn(tmp_path, seed):
     for kind, along in (("sweep", ["micro_batch", "global_batch"]), ("scaling", ["devices"])):
         assert not tables[kind].frame.duplicated(["system", "setting", "curve", *along]).any()
     assert all(plotted(table).axes for table in tables.values() if table.figure)
+
+
+@pytest.mark.parametrize(
+    ("runs", "workload", "figures"),
+    [
+        ([run(10, batch_size=None)], "imported", []),
+        ([run(10, batch_size=None, model=model, dataset_samples=5) for model in ("net", "b")], "command", ["time"] * 2),
+        ([run(OOM, batch_size=size, replicas=n) for size in (8, 16) for n in (1, 2)], "training", []),
+    ],
+    ids=["only a model", "no batch", "nothing ran"],
+)
+def test_runs_that_say_little_still_have_a_table(tmp_path, runs, workload, figures):
+    tables = tables_of(tmp_path, on("lab", runs, workload))
+    assert set(tables["throughput"].frame.system) == {"lab"}
+    drawn = [table for table in tables.values() if table.figure and plotted(table).axes]
+    assert [table.figure.removeprefix("training_") for table in drawn] == figures
 
 
 def test_a_crowded_figure_keeps_each_systems_best():

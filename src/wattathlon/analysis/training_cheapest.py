@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.llm_cells import TIE_MARGIN
 from wattathlon.analysis.points import valued
 from wattathlon.analysis.table import Findings
 from wattathlon.analysis.training_points import JOB, LABELS, MOST_BARS, THROUGHPUT, Trained, best_of_each
@@ -16,8 +17,8 @@ ALIKE = ["goal", "scope", "basis"]
 NO_CHOICE = "no two batches or device counts have joules with the same boundary and basis"
 CAPTION = (
     "Each system's batches and device counts, ranked within one boundary and basis. Error bars are 95% intervals. A "
-    "tie is a difference from the fewest that lies within its own interval. A meter's gain cancels in it, so bars "
-    "that overlap need not tie."
+    "tie is a difference from the fewest that lies within its own interval or, where a point has one run, within "
+    f"{TIE_MARGIN:.0%}. A meter's gain cancels in it, so bars that overlap need not tie."
 )
 CAVEAT = " Joules per sample rank them only at equal accuracy: a larger global batch may need more samples."
 
@@ -50,10 +51,16 @@ def _cost(trained: Trained, point: Row) -> Row:
     return {**point, **covered, "cost": joules, "goal": f"to {target}"}
 
 
+def _ties(row: Row, best: Row) -> bool:
+    is_unrepeated = min(row["metered_runs"], best["metered_runs"]) < 2
+    is_close = row["cost"].value <= (1 + TIE_MARGIN) * best["cost"].value
+    return bool(row["cost"].ties_with(best["cost"]) or (is_unrepeated and is_close))
+
+
 def _ranked(own: pd.DataFrame) -> list[Row]:
     rows = sorted(own.to_dict("records"), key=lambda row: float(row["cost"].value))
     best = rows[0]["cost"]
-    verdicts = [FEWEST if rows[1:] else ONLY, *(TIE if row["cost"].ties_with(best) else MORE for row in rows[1:])]
+    verdicts = [FEWEST if rows[1:] else ONLY, *(TIE if _ties(row, rows[0]) else MORE for row in rows[1:])]
     return [
         {
             **{name: row[name] for name in (*LABELS, *THROUGHPUT, *ALIKE, "metered", "metered_runs")},

@@ -118,7 +118,8 @@ def _settings(runs: pd.DataFrame) -> list[str]:
         values[name] = values[name].mask(_positive(runs, name).notna() | (values[name] == "0"), "")
     # With no target, these say what to project, and leave the work as it is.
     only_projects = (runs.workload == OWN) & runs.target_loss.isna() & runs.target_accuracy.isna()
-    values.loc[only_projects, values.columns.intersection(["epochs", "dataset_samples"])] = ""
+    for name in values.columns.intersection(["epochs", "dataset_samples"]):
+        values[name] = values[name].mask(only_projects, "")
     values["seed"] = runs.seed.astype(str).mask(runs.workload == "imported", "")
     in_one_program = values.groupby([runs.system, runs.workload]).nunique().gt(1).any()
     differs = in_one_program | values.mask(values == "").nunique().gt(1)

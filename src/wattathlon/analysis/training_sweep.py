@@ -42,6 +42,7 @@ def findings(trained: Trained) -> Findings:
     if not swept:
         return found
     # A system that ran at one batch, as a wafer's job often does, still stands beside the others.
+    others = others[others.time_basis.isin([own.time_basis.iloc[0] for own in swept])]
     lone = [_named(others.loc[[index]], ALONE)[COLUMNS] for index in others.dropna(subset="micro_batch").index]
     frame = with_drawn([*map(_with_points_of_note, swept), *lone])
     frame = frame.assign(note=frame.note.fillna(""))
@@ -54,7 +55,7 @@ def findings(trained: Trained) -> Findings:
 
 def _with_points_of_note(own: pd.DataFrame) -> pd.DataFrame:
     ran, too_large = own[own.runs > 0], own[own.status == OUT_OF_MEMORY]
-    best = own.loc[own.samples_per_s.fillna(0).idxmax()]
+    best = own.iloc[int(own.samples_per_s.fillna(0).argmax())]
     shares = pd.DataFrame(
         [
             timed(one / best.speed, "share_of_best", min(n, best.runs))
@@ -64,7 +65,7 @@ def _with_points_of_note(own: pd.DataFrame) -> pd.DataFrame:
     )
     share, width = shares.share_of_best, shares.share_of_best_uncertainty
     reaching = own[share >= SHARE - 1e-9]
-    known = width[ran.index].notna().all()
+    known = bool(width[ran.index].notna().all())
     notes: Row = {
         **_batches_of(reaching, "{}_90"),
         **_batches_of(own[known & (share + width >= SHARE - 1e-9)], "{}_90_least"),

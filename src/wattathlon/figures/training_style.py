@@ -81,10 +81,11 @@ def stopped_keys(table: pd.DataFrame) -> list[Line2D]:
 
 
 def count_axis(ax: Axes, counts: pd.Series, name: str) -> None:
-    places, ticks = sorted(counts.dropna().unique()), []
+    places = sorted(counts.dropna().unique())
+    ticks = places[:1]
     apart = (places[-1] / places[0]) ** (1 / 8)
-    for place in places:
-        if not ticks or place >= 0.99 * apart * ticks[-1]:
+    for place in places[1:]:
+        if place >= 0.99 * apart * ticks[-1]:
             ticks.append(place)
     ax.set_xscale("log", base=2)
     ax.set_xticks(ticks, [f"{tick:.6g}" for tick in ticks])

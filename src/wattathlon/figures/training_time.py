@@ -75,5 +75,5 @@ def _duration(seconds: float) -> str:
 def _time_axis(ax: Axes, longest_s: float) -> None:
     unit = _unit(longest_s)
     ticks = MaxNLocator(4).tick_values(0, ROOM * longest_s / UNITS_S[unit])
-    ax.set_xticks(ticks * UNITS_S[unit], [number(tick) for tick in ticks])
+    ax.set_xticks([tick * UNITS_S[unit] for tick in ticks], [number(tick) for tick in ticks])
     ax.set(xlim=(0, ROOM * longest_s), xlabel=f"Time to train ({unit})")
