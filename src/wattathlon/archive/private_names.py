@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from wattathlon.archive.secrets import lines_with
 from wattathlon.archive.substitution import Keys, key_of
-from wattathlon.archive.vocabulary import NUMBER, is_ordinary
+from wattathlon.archive.vocabulary import is_ordinary
 from wattathlon.readers.sacct_table import nodes_of
 from wattathlon.study.publication import Publication
 

@@ -86,7 +86,7 @@ def edited_json(content: Any, edit: Edit, keys: Keys = ()) -> Any:
     with suppress(ValueError):
         if keys[-2:] == ("parameters", "command") and shlex.join(words := shlex.split(content)) == content:
             edit(content, keys)
-            return shlex.join(edited_json(words, edit, keys))
+            return shlex.join(edited_json(words, edit, ("command",)))
     return edit(content, keys)
 
 
