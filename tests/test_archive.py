@@ -36,6 +36,7 @@ from wattathlon.archive.verifying import verify
 from wattathlon.cli.archive import unpack_and_tell, verify_and_tell
 from wattathlon.errors import InputError
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, Request, Work
+from wattathlon.study.merged import Held, write_held
 from wattathlon.study.plan import load_plan
 
 ENERGY, SAMPLES = "results/tables/energy.csv", "results/raw/here-3/samples/test.csv"
@@ -171,6 +172,15 @@ def test_a_scattered_study_is_staged_to_give_the_same_tables_by_itself(tmp_path,
     assert bytes(home) not in b"".join(config.values())
 
 
+def test_a_merged_platform_stays_in_the_staged_study_without_its_origin(study, tmp_path):
+    folder = shutil.copytree(study, tmp_path / "study")
+    write(folder / DEFAULT_STUDY, (folder / DEFAULT_STUDY).read_text().replace("[here, lab]", "[here]"))
+    write_held(folder, {"lab": Held(origin="/home/someone/lab.zip", added=True)})
+    staged_copy(folder, folder / DEFAULT_STUDY, tmp_path / "staged")
+    assert [(job.platform, len(job.runs)) for job in sealed_plan(tmp_path / "staged").jobs] == [("here", 1), ("lab", 1)]
+    assert b"someone" not in b"".join(contents(tmp_path / "staged").values())
+
+
 def test_a_log_that_went_back_to_an_earlier_content_is_not_packed_as_the_later_one(tmp_path):
     path = write_study(tmp_path, "platforms: [lab]", lab="logs: [{path: node.csv, benchmark: nap}]")
     for watts in (40, 50, 40):
@@ -247,7 +257,7 @@ def test_verify_names_each_edit_whose_checksum_was_updated(files, tmp_path, caps
     with netCDF4.Dataset(tmp_path / "study.nc", "a") as dataset:
         dataset["run_energy"][0] = 2400
     files = changed(files, ENERGY, b"1,other,node,1500,", b"1,other,node,1499,")
-    files = changed(files, "attempts.csv", b"complete,0", b"complete,1")
+    files = changed(files, "attempts.csv", b",complete,0", b",complete,1")
     files |= {"results/study.nc": (tmp_path / "study.nc").read_bytes(), "results/tables/best.csv": b"a\n1\n"}
     del files["results/tables/warnings.csv"]
     assert verify_and_tell(zipped(tmp_path / "a.zip", files, new_sums=True), as_json=False) == 1

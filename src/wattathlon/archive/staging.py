@@ -43,8 +43,8 @@ def stage(plan: Plan, ledger: Ledger, folder: Path, staged: Path) -> None:
     changes |= {} if listed == plan.study.platforms else {("platforms",): listed}
     _copy_yaml(plan.path, staged / DEFAULT_STUDY, changes)
     if plan.unlisted:
-        # Where they came from is a path of the user's.
-        write_held(staged, {name: Held(origin="an earlier merge", added=True) for name in plan.unlisted})
+        # Their origins are the user's paths. All are held, so that `unpack` has no need to change this file.
+        write_held(staged, {name: Held(origin="an archive", added=name in plan.unlisted) for name in stems})
     if plan.path.with_suffix(MODEL_PINS).is_file():
         shutil.copyfile(plan.path.with_suffix(MODEL_PINS), (staged / DEFAULT_STUDY).with_suffix(MODEL_PINS))
     _copy_recordings(folder / RAW, staged / RAW)
