@@ -24,11 +24,14 @@ training:
   resnet-50-tiny: {architecture: resnet-bottleneck, blocks_per_stage: 1, width: 8, classes: 10, image_size: 64}
   # Sandler et al., "MobileNetV2: Inverted Residuals and Linear Bottlenecks": 3,504,872 parameters.
   mobilenet-v2: {architecture: mobilenet-v2, width_scale: 1.0, classes: 1000, image_size: 224, dropout: 0.2}
-  mobilenet-tiny: {architecture: mobilenet-v2, width_scale: 0.25, classes: 10, image_size: 64}
+  mobilenet-tiny:
+    {architecture: mobilenet-v2, width_scale: 0.25, classes: 10, image_size: 64, optimiser: adamw, learning_rate: 0.002}
   # Tan and Le, "EfficientNet: Rethinking Model Scaling for Convolutional Neural Networks": 5,288,548 parameters.
   efficientnet-b0:
     {architecture: efficientnet, width_scale: 1.0, depth_scale: 1.0, classes: 1000, image_size: 224, dropout: 0.2}
-  efficientnet-tiny: {architecture: efficientnet, width_scale: 0.25, depth_scale: 0.25, classes: 10, image_size: 64}
+  efficientnet-tiny:
+    {architecture: efficientnet, width_scale: 0.25, depth_scale: 0.25, classes: 10, image_size: 64, optimiser: adamw,
+     learning_rate: 0.002}
   # Devlin et al., "BERT": 109,514,298 and 335,174,458 parameters, with the head for masked tokens.
   bert-base:
     {architecture: bert, layers: 12, width: 768, heads: 12, ffn_width: 3072, vocabulary: 30522, context_tokens: 512,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from wattathlon.workloads.training import Training
 
 IGNORED = -100
-BATCH_NORM_MOMENTUM = 0.1
+BATCH_NORM_MOMENTUM = 0.5
 
 
 class _Labelling(nn.Module):
@@ -109,11 +109,12 @@ def _efficientnet(shape: Training) -> nn.Module:
 
 
 def _trainable(network: Any) -> Any:
-    """The library sets these two up for loading TensorFlow's weights, and they hardly learn from its own first ones."""
+    """Mend batch normalisation, which the library sets up for loading TensorFlow's weights.
+
+    EfficientNet's scales would start near 0, and the running statistics would be those of the last micro-batch alone.
+    """
     for layer in network.modules():
-        if isinstance(layer, nn.Conv2d):
-            nn.init.kaiming_normal_(layer.weight)
-        elif isinstance(layer, nn.BatchNorm2d):
+        if isinstance(layer, nn.BatchNorm2d):
             layer.reset_parameters()
             layer.momentum = BATCH_NORM_MOMENTUM
     return network

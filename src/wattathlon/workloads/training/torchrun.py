@@ -16,7 +16,8 @@ from wattathlon.record.command import describe_exit
 from wattathlon.record.live import module_command
 from wattathlon.record.markers import BELL_VARIABLE
 from wattathlon.workloads.base import Nodes, RunFailed
-from wattathlon.workloads.ranks import LAST_WORDS_S, _kills_for_memory
+from wattathlon.workloads.ranks import LAST_WORDS_S
+from wattathlon.workloads.supervised import kills_for_memory
 
 SOCKET, LIFELINE = "socket", "lifeline"
 POLL_S = 0.2
@@ -68,7 +69,7 @@ class Torchrun:
                 raise RunFailed(f"torchrun {describe_exit(self._agent.returncode)} before its ranks began")
 
     def _answer(self, do: str, arguments: tuple[Any, ...]) -> Any:
-        kills_before, waiting, result = _kills_for_memory(), list(self._ranks), None
+        kills_before, waiting, result = kills_for_memory(), list(self._ranks), None
         try:
             for rank in waiting:
                 rank.send((do, arguments))
@@ -80,7 +81,7 @@ class Torchrun:
                         raise _cause(failure, waiting)
                     result = result or own
         except (EOFError, ConnectionError):
-            if _kills_for_memory() > kills_before:
+            if kills_for_memory() > kills_before:
                 raise MemoryError("the kernel ended a rank for lack of memory") from None
             raise RunFailed("a rank ended without a word. torchrun says why in the recording's output.log") from None
         return result
