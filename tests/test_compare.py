@@ -6,9 +6,9 @@ import shutil
 import pandas as pd
 import pytest
 from pytest import approx
+from recorded import HARDWARE, noisy_studies, record, runs_of, study
 
 from helpers import contents, write
-from recorded import HARDWARE, noisy_studies, record, runs_of, study
 from wattathlon.cli.compare import compare_and_tell
 from wattathlon.errors import InputError
 

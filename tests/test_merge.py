@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
+from recorded import HARDWARE, plan_of, record, runs_of, study
 
 from helpers import contents, wait_until, write, write_study
-from recorded import HARDWARE, plan_of, record, runs_of, study
 from wattathlon.archive import adding
 from wattathlon.archive.comparing import side_of
 from wattathlon.cli.archive import archive_and_tell
@@ -26,7 +26,6 @@ from wattathlon.pipeline.request import Request, Work
 from wattathlon.record.format import find_recordings
 from wattathlon.site.pulling import Puller, windows_of
 from wattathlon.study import jobs
-from wattathlon.study.ledger import Ledger
 from wattathlon.study.merged import commands_of, held_in, hold
 from wattathlon.study.spec import Platform
 
@@ -75,11 +74,24 @@ def logged(folder, listed, description="A rack", **files):
     return folder
 
 
-def pull(folder, watts):
+def pull(folder, watts, name="rig"):
     rows = "".join(f"{1_699_999_900 + second},{watts}\n" for second in range(0, 7500, 2))
     write(folder / "config" / "platforms" / "pdu.csv", f"time,power_w\n{rows}")
     plan, shelf = plan_of(folder), Shelf(find_recordings(folder / RAW), folder / "results" / "cache")
-    assert not Puller(plan, "rig", "pdu", folder / RAW, shelf).gaps(list(windows_of(plan, "rig", folder / RAW)), False)
+    assert not Puller(plan, name, "pdu", folder / RAW, shelf).gaps(list(windows_of(plan, name, folder / RAW)), False)
+
+
+@pytest.fixture
+def archived(monkeypatch):
+    """Pack a study, without the time that its figures take."""
+    monkeypatch.setattr("wattathlon.pipeline.stages.Stages.figures", lambda *_: [])
+    monkeypatch.setattr("wattathlon.pipeline.stages.Stages.report", lambda *given: given[-1].write_text("page"))
+
+    def pack(folder, anonymise=False):
+        archive_and_tell(folder, None, folder.with_suffix(".zip"), anonymise, [])
+        return folder.with_suffix(".zip")
+
+    return pack
 
 
 @pytest.fixture
@@ -146,12 +158,10 @@ def test_a_held_platform_that_the_study_lists_keeps_its_tables_and_is_not_probed
 
 
 @pytest.mark.parametrize("part", ["results", "results/raw", "results/raw/lab-0-theirs", "archive"])
-def test_results_recordings_and_archives_are_sources(mine, theirs, part, monkeypatch):
+def test_results_recordings_and_archives_are_sources(mine, theirs, part, archived):
     source, has_file = theirs / part, part != "results/raw/lab-0-theirs"
     if part == "archive":
-        monkeypatch.setattr("wattathlon.pipeline.stages.Stages.figures", lambda *_: [])
-        monkeypatch.setattr("wattathlon.pipeline.stages.Stages.report", lambda *given: given[-1].write_text("page"))
-        archive_and_tell(theirs, None, source := theirs.with_suffix(".zip"), False, [])
+        source = archived(theirs)
     merge(mine, source)
     assert joules(mine)["lab"] == approx(1000 if has_file else 800, rel=1e-4)
     assert held_in(mine)["lab"].added
@@ -216,6 +226,19 @@ def test_a_renamed_platform_keeps_its_telemetry(tmp_path):
     merge(first, second, rig="other")
     assert joules(first) == approx({"rig": 2000, "other": 4000})
     assert not merge(first, second, rig="other").recordings
+
+
+def test_an_excerpt_of_telemetry_gives_way_to_the_whole_once_more_runs_need_it(tmp_path, mine, archived):
+    record(site := study(tmp_path / "site", "site", SITE), "site")
+    pull(site, 500, "site")
+    packed = archived(site, anonymise=True)
+    assert not merge(site, packed).recordings
+    merge(mine, packed)
+    assert not merge(mine, site).recordings
+    assert joules(mine)["site"] == approx(2000)
+    record(site, "site", runs_of("site", [3]), hour=1)
+    assert [one.has_grown for one in merge(mine, site).recordings] == [False, True]
+    assert joules(mine)["site"] == approx(3000)
 
 
 def test_renames_are_checked(mine, theirs):

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from recorded import record, runs_of, study
 
 from helpers import ROOT, contents, write
-from recorded import record, runs_of, study
 from wattathlon.analysis import environments
 from wattathlon.archive.comparing import side_of
 from wattathlon.archive.deriving import derive

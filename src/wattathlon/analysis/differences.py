@@ -72,9 +72,9 @@ def _rows(a: Group, b: Group) -> Iterator[dict[str, Any]]:
             continue
         column, unit = ("duration_s", "s") if name == idle else _unit(pd.concat(own))
         for quantity, symbol in [("energy", "J")] if name == idle else [("time", "s"), ("energy", "J")]:
-            values = [_value(group, rows, name, column, quantity) for group, rows in zip((a, b), own, strict=True)]
+            before, after = _value(a, own[0], name, column, quantity), _value(b, own[1], name, column, quantity)
             named = {"phase": name, "quantity": quantity, "unit": "W" if name == idle else f"{symbol}/{unit}"}
-            yield labels | named | _compared(*values, _shared_gains(a, b), is_exact=quantity == "time")
+            yield labels | named | _compared(before, after, _shared_gains(a, b), is_exact=quantity == "time")
 
 
 def _whole(phases: pd.DataFrame) -> pd.DataFrame:

@@ -135,7 +135,7 @@ class Merge:
             return self._plan.known_platforms[name]
         paths = [*platform_files(self.study, self.folder).values(), *platform_paths(self.folder)]
         document = document_named(name, paths)
-        return document and load_platform(document)
+        return load_platform(document) if document else None
 
     def _list_logs(self, arrivals: list[Arrival], mine: Platform, entries: Mapping[str, dict[str, Any]]) -> None:
         """A log that its platform does not list has been withdrawn, so one that only the source lists says so."""

@@ -41,8 +41,8 @@ def compare_and_tell(sources: list[Path], platforms: list[str], output: Path | N
     frame, names = table.frame, {"a": sides[0].name, "b": sides[-1].name}
     counts = {verdict: int((frame.verdict == verdict).sum()) for verdict in VERDICTS}
     if as_json:
-        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        print(json.dumps({**names, "verdicts": counts, "differences": rows}, allow_nan=False))
+        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        print(json.dumps({**names, "verdicts": counts, "differences": records}, allow_nan=False))
         return
     paired = frame.system_a.notna() & frame.system_b.notna()
     for _, rows in frame[paired].groupby(["system_a", "system_b"], sort=False):
@@ -115,7 +115,7 @@ def _print_alone(rows: pd.DataFrame) -> None:
 
 def _summary(frame: pd.DataFrame, counts: dict[str, int]) -> list[str]:
     judged = counts[EXCEEDS] + counts[WITHIN]
-    lines = [f"{counts[EXCEEDS]} of {judged} difference(s) exceed their 95% interval. By chance, up to 1 in 20 would."]
+    lines = [f"{counts[EXCEEDS]} of {judged} difference(s) exceed their 95% interval. By chance, about 1 in 20 would."]
     if counts[NO_PARTNER] == len(frame):
         lines = ["No point is on both sides. To set one platform against another: --platform A --platform B"]
     if counts[UNREPEATED]:

@@ -143,7 +143,7 @@ def _devices(sysfs: Path) -> list[dict[str, Any]]:
 
 def _fields(path: Path, separator: str) -> dict[str, str]:
     """Read the first paragraph only: the kernel takes its time over each further CPU."""
-    fields = {}
+    fields: dict[str, str] = {}
     try:
         with path.open(errors="replace") as file:
             for line in file:
