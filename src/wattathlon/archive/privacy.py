@@ -14,12 +14,12 @@ from wattathlon.archive.private_names import ACCOUNT, HOST, SERIAL, USER, Names
 from wattathlon.archive.rewriting import Opaque, edited_json, rewritten, texts_in
 from wattathlon.archive.secrets import SECRET, Secrets
 from wattathlon.archive.substitution import Keys, Private, Substitution
+from wattathlon.archive.vocabulary import is_ordinary
 from wattathlon.archive.wildcards import mended_wildcards
-from wattathlon.files import read_json
 from wattathlon.pipeline.request import RAW
-from wattathlon.readers import gc_monitor, hl_smi, stored_log
-from wattathlon.record.format import METERS, find_recordings, read_header
-from wattathlon.record.meter import Meter
+from wattathlon.readers import gc_monitor, hl_smi, read_stored, stored_log
+from wattathlon.readers.recording import Recording
+from wattathlon.record.format import find_recordings, read_header
 from wattathlon.study.plan import Plan
 
 SHORT = 100
@@ -65,12 +65,10 @@ class Survey:
             self._see_file(path, path.relative_to(staged))
         for folder, header in headers.items() if wants_meters else []:
             self._wants_names = anonymise and folder not in public
-            for path in folder.rglob(METERS) if header["kind"] == "live" else []:
-                self._see_meters([Meter(**meter) for meter in read_json(path)["meters"]], "")
-            if header["kind"] != "live":
-                recording = stored_log(folder, header).read(*how_read(header, plan))
-                self._see_meters(recording.meters, recording.format)
-                edited_json({"environment": recording.environment}, self._see)
+            if header["kind"] == "live":
+                self._see_meters(read_stored(folder))
+            else:
+                self._see_meters(stored_log(folder, header).read(*how_read(header, plan)))
                 self.sources.add(header["log"]["source"])
 
     def _see(self, text: str, keys: Keys) -> str:
@@ -92,10 +90,11 @@ class Survey:
                 for text in texts_in(path):
                     self._see(text, ())
 
-    def _see_meters(self, meters: list[Meter], tool: str) -> None:
-        edited_json({"meters": [asdict(meter) for meter in meters]}, self._see)
-        for meter in meters if self._wants_names else []:
-            if {meter.source, tool} & {*SERIAL_AS_SENSOR} and meter.sensor != meter.group:
+    def _see_meters(self, recording: Recording) -> None:
+        """A reader knows better than a search which of a log's words are hosts and devices."""
+        edited_json({"meters": list(map(asdict, recording.meters)), "environment": recording.environment}, self._see)
+        for meter in recording.meters if self._wants_names else []:
+            if {meter.source, recording.format} & {*SERIAL_AS_SENSOR} and not is_ordinary(meter.sensor):
                 self.names.add(SERIAL, meter.sensor)
 
 

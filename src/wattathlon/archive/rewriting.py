@@ -7,6 +7,7 @@ import io
 import json
 import re
 import shlex
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 from ruamel.yaml import YAML, events
@@ -53,22 +55,30 @@ def texts_in(path: Path) -> Iterator[str]:
     """Yield all that can be read in a file, also in a workbook or a Parquet file."""
     plain, label = _unpacked(path.read_bytes())
     yield label
+    if not plain.startswith((WORKBOOK, PARQUET)):
+        yield _decoded(plain, path)[0]
+        return
     try:
-        if plain.startswith(WORKBOOK):
-            with zipfile.ZipFile(io.BytesIO(plain)) as book:
-                book.getinfo("xl/workbook.xml")
-                for part in (book.read(name).decode(errors="replace") for name in book.namelist()):
-                    yield html.unescape(part)
-                    yield html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"</(si|c)>", "\n", part)))
-        elif plain.startswith(PARQUET):
-            table = pyarrow.parquet.read_table(pyarrow.BufferReader(plain), use_threads=False)
-            yield "\n".join([*table.column_names, str(table.schema.metadata)])
-            for column in (one for one in table.columns if not pyarrow.types.is_primitive(one.type)):
-                yield "\n".join(map(str, column.to_pylist()))
-        else:
-            yield _decoded(plain, path)[0]
-    except (KeyError, OSError, zipfile.BadZipFile, zlib.error, pyarrow.ArrowException):
+        yield from _in_workbook(plain) if plain.startswith(WORKBOOK) else _in_parquet(plain)
+    except Exception:  # A damaged file, or another kind of zip, raises whatever its parser does.
         raise Opaque from None
+
+
+def _in_workbook(data: bytes) -> Iterator[str]:
+    with warnings.catch_warnings(action="ignore"):
+        sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    for sheet in sheets:
+        yield "".join("\t".join(map(str, row)) + "\n" for row in sheet.iter_rows(values_only=True))
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        yield from (html.unescape(book.read(name).decode(errors="replace")) for name in book.namelist())
+
+
+def _in_parquet(data: bytes) -> Iterator[str]:
+    table = pyarrow.parquet.read_table(pyarrow.BufferReader(data), use_threads=False)
+    yield "\n".join([*table.column_names, str(table.schema.metadata)])
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if not pyarrow.types.is_primitive(column.type):
+            yield "".join(f"{cell}\t\n" for cell in [name, *sorted(set(map(str, column.to_pylist())))])
 
 
 def edited_json(content: Any, edit: Edit, keys: Keys = ()) -> Any:

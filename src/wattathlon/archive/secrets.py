@@ -49,6 +49,8 @@ PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(.{1,20000}?)(?:---
 NO_SECRET = re.compile(rf"[$<{{%(\[*-].*|true|false|none|null|{REDACTED}\W*|\W+", re.IGNORECASE | re.DOTALL)
 SAID = re.compile(rf"(?:{'|'.join(LEADS)}|{NAME}(?:[ \t]+is)?[ \t]+|://[^\s/:@]*:|bearer )\\?[\"']?$", re.IGNORECASE)
 SECRET_NAME = re.compile(rf"{NAME}$", re.IGNORECASE)
+WHOLE_WORD = re.compile(rf"[\w-]*{NAME}=(.+)", re.IGNORECASE)
+"""In one word of a command, the value may hold spaces and quotes."""
 POINTS_TO_FILE = re.compile(rf"({NAME}|privacy)_file$", re.IGNORECASE)
 
 
@@ -61,7 +63,8 @@ class Secrets:
         for name, value in os.environ.items():
             # The recorder's wider rule also takes `TOKENIZERS_PARALLELISM` and `MAX_TOKENS`.
             likely = _SECRET_VARIABLE.search(name) and len(value) >= 8 and not is_ordinary(value)
-            if (likely or SECRET_NAME.search(name)) and not (os.path.isabs(value) and os.path.exists(value)):
+            is_setting = value.lower() in ("0", "1", "true", "false") or (value[:1] == "/" and os.path.exists(value))
+            if (likely or SECRET_NAME.search(name)) and not is_setting:
                 self._add(value)
 
     def see(self, text: str, keys: Keys) -> None:
@@ -73,6 +76,8 @@ class Secrets:
                 self._add(read_head(Path(text)))
         elif SECRET_NAME.search(key) and not NO_SECRET.fullmatch(text):
             self._add("" if key.endswith("_token") and NUMBER.fullmatch(text) else text)
+        elif keys == ("command",) and (word := WHOLE_WORD.fullmatch(text)) and not NO_SECRET.fullmatch(word[1]):
+            self._add("" if NUMBER.fullmatch(word[1]) else word[1])
         self._search(f"{key} {text}" if key.startswith("-") else text)
 
     def privates(self) -> Iterator[Private]:
@@ -100,8 +105,8 @@ class Secrets:
         value = found["a"] or found["b"] or found["c"].rstrip(",)]}")
         lead = found[0][: found.start(found.lastgroup or 0) - found.start()].rstrip(" \t\\\"'")
         is_count = lead.startswith("token") and NUMBER.match(value) and not _looks_random(value)
-        is_prose = lead.endswith(":") and found["c"] and not _looks_random(value)
-        if not (NO_SECRET.fullmatch(value) or is_count or (is_prose and lead.startswith("token"))):
+        is_prose = lead.endswith(":") and (found["c"] or lead.startswith("token")) and not _looks_random(value)
+        if not (NO_SECRET.fullmatch(value) or is_count or (is_prose and found["c"] and lead.startswith("token"))):
             self._add(value, sure=not is_prose and not value.startswith(("/", "~", "./")))
 
     def _add(self, value: str, sure: bool = True) -> None:
