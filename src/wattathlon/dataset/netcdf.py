@@ -68,8 +68,10 @@ def write_netcdf(dataset: xr.Dataset, path: Path, format_name: str, format_versi
     stamped = dataset.assign_attrs(stamp, source=f"Wattathlon {wattathlon.__version__}")
     stated = {name: _storable(one) if isinstance(one, str) else one for name, one in stamped.attrs.items()}
     stamped.attrs = {name: one for name, one in stated.items() if not isinstance(one, str) or one.strip()}
+    # To CF, a variable with its one dimension's name is numeric. As characters, labels have a second dimension.
+    labels = {name: {"dtype": "S1"} for name in stamped.indexes if stamped[name].dtype.kind in "UO"}
     with replacing(path) as partial:
-        stamped.to_netcdf(partial, engine="netcdf4")
+        stamped.to_netcdf(partial, engine="netcdf4", encoding=labels)
 
 
 def refuse_newer(path: Path) -> None:

@@ -47,8 +47,10 @@ def _variables(path: Path, shown: str) -> Iterator[Row]:
             meanings = attributes.get("flag_meanings", "").split()
             flags = ", ".join(map("{} {}".format, attributes.get("flag_values", []), meanings))
             meaning = "; ".join(filter(None, [attributes.get("long_name"), attributes.get("comment"), flags]))
-            kind = "text" if variable.dtype is str else np.dtype(variable.dtype).name
-            yield shown, name, ", ".join(variable.dimensions), kind, attributes.get("units", ""), meaning
+            stored = np.dtype(variable.dtype)
+            kind = "text" if stored.kind in "SU" else stored.name
+            dimensions = variable.dimensions[:-1] if stored.kind == "S" else variable.dimensions
+            yield shown, name, ", ".join(dimensions), kind, attributes.get("units", ""), meaning
 
 
 def _tables(folder: Path, coordinates: dict[str, Term]) -> Iterator[Row]:
