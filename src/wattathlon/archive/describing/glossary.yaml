@@ -110,6 +110,7 @@ shared:
     curve: what is held fixed along the curve that the row lies on
     device_iterations: ["1", weight updates in one call to the device]
     devices_per_replica: ["1", devices that one replica is divided over]
+    doubtful_runs: ["1", complete runs whose verdict is not sound; they count all the same]
     drawn: ["1", "1 if the figure has room for this row"]
     energy_per_sample_j: [J, "energy of training one sample, idle power included"]
     metered: the outermost meters, counted by subsystem
@@ -117,6 +118,7 @@ shared:
     nodes: ["1", nodes that one run trained on]
     samples_per_s: [s-1, mean samples a second in training]
     swept: what changes along the curve
+    system_number: ["1", "place of the system among this model's, which gives it its colour"]
 
 tables:
   above_idle:
@@ -552,6 +554,7 @@ tables:
     samples: ["1", samples trained on]
     spent_j: [J, "mean energy that the runs spent, whether or not they reached the target"]
     spent_s: [s, "mean time that the runs spent, whether or not they reached the target"]
+    stopped_by: what ended the runs
     time_to_train_s: [s, time to reach the goal]
   verdicts:
     grade: how far the run can be trusted

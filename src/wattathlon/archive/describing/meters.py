@@ -44,14 +44,14 @@ class Used:
 def meters_of(contents: Contents, runs: xr.Dataset) -> dict[Kind, Used]:
     found: dict[Kind, Used] = {}
     columns = {name: index for index, name in enumerate(runs.meter.values.tolist())}
-    read = ~np.isin(runs.meter_basis.values, [ABSENT, MISSING]).all(axis=1)
+    read = ~np.isin(runs.meter_basis.values, [ABSENT, MISSING])
     for name in sorted(set(runs.recording.values.tolist())):
         recording, rows = contents.recordings[name], runs.recording.values == name
         for meter, step_s in zip(recording.meters, _steps_s(contents, recording), strict=True):
             if meter.name not in columns:
                 continue
             roles = set(runs.meter_role.values[rows, columns[meter.name]].tolist()) - {ABSENT}
-            basis = meter.basis if read[rows, columns[meter.name]].any() else MISSING
+            basis = meter.basis if read[rows, :, columns[meter.name]].any() else MISSING
             kind = Kind(roles <= {CHECK}, meter.subsystem, _noun(meter, recording), meter.source, basis, meter.current)
             used = found.setdefault(kind, Used())
             used.meters.setdefault(name, set()).add(meter)
