@@ -279,7 +279,12 @@ def test_a_looped_run_counts_updates_samples_tokens_and_the_checkpoints_bytes(ph
     assert list(dict(marked)) == ["load", "warmup", "train", "evaluate", "checkpoint"]
     assert results["updates"] == 3 + updates == results["losses"][-1][0]
     assert (total(marked, "train", "samples"), total(marked, "train", "tokens")) == (8 * updates, 8 * 16 * updates)
-    assert [total(marked, "checkpoint", "bytes")] == synced == [approx(4 * results["parameters"], rel=0.05)]
+    assert (total(marked, "checkpoint", "bytes"), total(marked, "checkpoint", "checkpoints")) == (
+        sum(synced),
+        len(synced),
+    )
+    assert set(synced) == {results["checkpoint_bytes"]}
+    assert results["checkpoint_bytes"] == approx(4 * results["parameters"], rel=0.05)
     assert not list((tmp_path / "scratch").iterdir())
 
 
@@ -477,6 +482,7 @@ def test_a_photo_is_turned_upright(tmp_path):
         (lambda folder: None, {"checkpoint_folder": "away"}, "checkpoint_folder: .*away is no folder"),
         (lambda folder: (folder / "car").mkdir(), {}, "car: this class has no image"),
         (lambda folder: picture(folder / "car/1.png", 0), {"classes": 2}, "3 classes, and the model 2. Raise"),
+        (lambda folder: [picture(folder / f"train/{name}/1.png", 0) for name in "ab"], {}, "one class, or hold"),
         (lambda folder: picture(folder / "1.png", 0), {}, r"1\.png: it is in no class"),
         (lambda folder: write(folder / "train/3.JPG", "<html>"), {}, r"3\.JPG: it cannot be read as an image"),
     ],

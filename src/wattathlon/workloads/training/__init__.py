@@ -62,7 +62,8 @@ class Training(Workload):
     """Processes that read data for each replica, or 0 to suit the host."""
     epochs: float = added(0.0, ge=0)
     dataset_samples: int = added(0, ge=0)
-    eval_samples: int = added(256, ge=1)
+    eval_samples: int = added(0, ge=0)
+    """Or 0, for many where they decide on a target and few where they do not."""
     checkpoint: Switch = added("on")
     checkpoint_folder: str = added("")
 

@@ -17,7 +17,7 @@ def main() -> None:
 
 def _serve_store(listening: socket.socket) -> Any:
     """torchrun's own store would listen on every address. It shares one that is already there."""
-    from torch.distributed import TCPStore
+    from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
     address, port = listening.getsockname()
     try:

@@ -10,7 +10,7 @@ from wattathlon.errors import InputError
 
 Sample = TypeVar("Sample")
 TRAINING_NAMES = ("train", "training")
-HELD_OUT_NAMES = ("val", "valid", "validation", "test")
+HELD_OUT_NAMES = ("val", "valid", "validation", "dev", "eval", "test", "testing")
 HELD_OUT_EVERY = 10
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterator
 
 from wattathlon.errors import InputError
-from wattathlon.workloads.training.folder import entries, files_in, hold_out, parts_of
+from wattathlon.workloads.training.folder import TRAINING_NAMES, entries, files_in, hold_out, parts_of
 
 if TYPE_CHECKING:
     from wattathlon.workloads.training import Training
@@ -66,6 +66,10 @@ def _classes(folder: Path, shape: Training) -> dict[str, int]:
     if len(names) < 2:
         remedy = "Put each class's images in a folder of its own, or name the folder that holds those."
         raise InputError(f"{folder}: it has {len(names)} folder(s), and {shape.model} needs two classes. {remedy}")
+    for name in (name for name in names if name.lower() in TRAINING_NAMES):
+        if sum(entry.is_dir() for entry in entries(folder / name)) > 1:
+            remedy = "Name it as `data`, or call the images that are held out `val`."
+            raise InputError(f"{folder / name}: it could be one class, or hold the classes. {remedy}")
     if len(names) > shape.classes:
         raise InputError(f"{folder}: it has {len(names)} classes, and the model {shape.classes}. Raise `classes`.")
     return {name: label for label, name in enumerate(names)}

@@ -36,7 +36,7 @@ class Member:
 
     def join(self, first: str, threads: int) -> None:
         """Take a device, counting from `first`, and enter the group."""
-        from torch.distributed import PrefixStore, TCPStore
+        from torch.distributed import PrefixStore, TCPStore  # type: ignore[attr-defined]
 
         kind, _, index = first.partition(":")
         self._device = Device(kind if kind == "cpu" else f"{kind}:{int(index or 0) + int(os.environ['LOCAL_RANK'])}")

@@ -19,6 +19,8 @@ from wattathlon.workloads.training.models import build
 if TYPE_CHECKING:
     from wattathlon.workloads.training import Training
 
+EVAL_SAMPLES, EVAL_SAMPLES_FOR_TARGET = 32, 512
+
 
 class Loaded(NamedTuple):
     """What runs share."""
@@ -50,7 +52,8 @@ class Replica:
         self._feed: Feed | None = None
         self.updates, self._losses = 0, Curve()
         self.dataset_samples = self._batches.size
-        wanted = min(training.eval_samples, self._held_out.size or training.eval_samples)
+        wanted = training.eval_samples or (EVAL_SAMPLES_FOR_TARGET if training.has_target else EVAL_SAMPLES)
+        wanted = min(wanted, self._held_out.size or wanted)
         self.eval_batches = -(-wanted // self._batching.combined_batch)
 
     def prepare(self) -> None:

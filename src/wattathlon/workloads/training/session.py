@@ -10,10 +10,13 @@ from typing import Any
 from wattathlon.record.markers import phase
 from wattathlon.workloads.backends.base import EAGER
 from wattathlon.workloads.base import Bench, RunFailed
-from wattathlon.workloads.training.checkpoint import write_checkpoint
+from wattathlon.workloads.training.checkpoint import repeated, write_checkpoint
 from wattathlon.workloads.training.crew import LAST_ORDER, Crew
 from wattathlon.workloads.training.curve import Curve
 from wattathlon.workloads.training.replica import Replica
+
+SHORT_PHASE_SHARE = 0.25
+"""Beside a looped `train`, evaluation and the checkpoint repeat for this share of its time, to suit the meters."""
 
 
 class Session:
@@ -21,6 +24,7 @@ class Session:
         self._replica, self._crew, self._bench = replica, crew, bench
         self._training, self._batching = replica.training, replica.training.batching()
         self._train_s = 0.0
+        self._short_s = 0.0 if self._training.has_target else SHORT_PHASE_SHARE * bench.phase_s
 
     def run(self) -> dict[str, Any]:
         replica, crew = self._replica, self._crew
@@ -32,7 +36,7 @@ class Session:
         waited_s = max(after - before for before, after in zip(before_s, crew.gather(replica, "waited_s")))
         losses = self._losses()
         if self._training.checkpoint == "on":
-            write_checkpoint(replica, self._bench.cache)
+            outcome["checkpoint_bytes"] = write_checkpoint(replica, self._bench.cache, self._short_s)
         crew.gather(replica, LAST_ORDER)
         return {
             "first_loss": _finite(losses[0][1]),
@@ -70,7 +74,7 @@ class Session:
             bench.repeat("train", step, **work)
         else:
             # The bench counts one iteration for each step. The other updates are added around it.
-            with phase("train") as around:
+            with phase("train", **self._work(0)) as around:
                 bench.repeat("train", step, **work)
                 around.add(iterations=(self._replica.updates - updates) // updates_in_step * (updates_in_step - 1))
         self._train_s = time.perf_counter() - start
@@ -105,8 +109,10 @@ class Session:
         return loss is not None and bool(loss <= most_loss and accuracy >= least_accuracy)
 
     def _evaluate(self) -> dict[str, Any]:
-        with phase("evaluate", **self._work(self._replica.eval_batches)):
-            loss, quality = self._crew.call(self._replica, "evaluate")
+        with phase("evaluate") as marked:
+            for _ in repeated(self._short_s):
+                loss, quality = self._crew.call(self._replica, "evaluate")
+                marked.add(**self._work(self._replica.eval_batches))
         return {"eval_loss": _finite(loss), "accuracy" if self._training.has_accuracy else "psnr_db": _finite(quality)}
 
     def _losses(self) -> list[tuple[int, float]]:

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -21,6 +21,7 @@ from wattathlon.workloads.supervised import kills_for_memory
 
 SOCKET, LIFELINE = "socket", "lifeline"
 POLL_S = 0.2
+AGENT_REPORT_S = 3.0
 
 
 class Torchrun:
@@ -74,7 +75,7 @@ class Torchrun:
             for rank in waiting:
                 rank.send((do, arguments))
             while waiting:
-                for rank in wait(waiting):  # type: ignore[assignment]
+                for rank in _ready(waiting):
                     waiting.remove(rank)
                     failure, own = rank.recv()
                     if failure is not None:
@@ -83,14 +84,22 @@ class Torchrun:
         except (EOFError, ConnectionError):
             if kills_for_memory() > kills_before:
                 raise MemoryError("the kernel ended a rank for lack of memory") from None
+            with suppress(subprocess.TimeoutExpired):
+                self._agent.wait(AGENT_REPORT_S)
             raise RunFailed("a rank ended without a word. torchrun says why in the recording's output.log") from None
         return result
 
 
+def _ready(ranks: list[Connection], within_s: float | None = None) -> list[Connection]:
+    ready = wait(ranks, within_s)
+    return [rank for rank in ranks if rank in ready]
+
+
 def _cause(failure: Exception, others: list[Connection]) -> Exception:
     """When a rank dies, all that the others see is a broken connection. Then raise EOFError."""
-    for rank in wait(others, LAST_WORDS_S) if others and isinstance(failure, RunFailed) else []:
-        rank.recv()  # type: ignore[union-attr]
+    if others and isinstance(failure, RunFailed):
+        for rank in _ready(others, LAST_WORDS_S):
+            rank.recv()
     return failure
 
 
@@ -108,7 +117,7 @@ def _start_agent(size: int, nodes: Nodes, folder: str) -> subprocess.Popen[bytes
                 port, listening = store.getsockname()[1], [store.fileno()]
         # Older releases take these options with underscores only.
         options = {"nnodes": nodes.count, "node_rank": nodes.index, "nproc_per_node": size, "max_restarts": 0}
-        words = [f"--{name}={value}" for name, value in options.items()]
+        words = [f"--{name}={value}" for name, value in options.items()] + [f"--monitor_interval={POLL_S}"]
         words += [f"--master_addr={address}", f"--master_port={port}", f"--log_dir={folder}", "--no_python"]
         program, *arguments = module_command("wattathlon.workloads.training.member", folder)
         # torchrun reads `$` in a rank's arguments as the start of a placeholder.
