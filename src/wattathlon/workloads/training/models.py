@@ -55,9 +55,13 @@ class NextToken(_Labelling):
         return self.scores(self.network(tokens, use_cache=False).logits, labels)
 
 
-def build(shape: Training, seed: int) -> nn.Module:
+def build(shape: Training, seed: int) -> Any:
     torch.manual_seed(seed)
-    return BUILDERS[shape.architecture](shape)
+    module: Any = BUILDERS[shape.architecture](shape)
+    if shape.reads_text:
+        # Their buffers are constant. Replicas would exchange them at each step, and older Gloo refuses GPT-2's mask.
+        module._ddp_params_and_buffers_to_ignore = [name for name, _ in module.named_buffers()]
+    return module
 
 
 def _library(name: str) -> Any:
