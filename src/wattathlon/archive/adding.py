@@ -14,7 +14,7 @@ from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import digest, replacing, slug, write_json
 from wattathlon.launch.lock import locked
 from wattathlon.pipeline.request import RAW
-from wattathlon.record.format import EVENTS, HEADER, LOGS_FOLDER, find_recordings
+from wattathlon.record.format import EVENTS, HEADER, LOGS_FOLDER, find_recordings, read_header
 from wattathlon.record.origin import ORIGIN
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.merged import MERGED, Held, held_in, write_held
@@ -130,6 +130,8 @@ def _copy(arrival: Arrival, target: Path) -> None:
             _sync(Path(shutil.copyfile(path, target / path.relative_to(arrival.folder))))
     if arrival.origin:
         write_json(target / ORIGIN, arrival.origin)
+    if read_header(target)["platform"] != arrival.platform:
+        raise WattathlonError(f"{arrival.folder}: its copy is not read as {arrival.platform!r}. Nothing was merged.")
 
 
 def _sync(path: Path) -> None:

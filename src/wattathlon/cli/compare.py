@@ -115,7 +115,8 @@ def _print_alone(rows: pd.DataFrame) -> None:
 
 def _summary(frame: pd.DataFrame, counts: dict[str, int]) -> list[str]:
     judged = counts[EXCEEDS] + counts[WITHIN]
-    lines = [f"{counts[EXCEEDS]} of {judged} difference(s) exceed their 95% interval. By chance, about 1 in 20 would."]
+    exceed = f"{counts[EXCEEDS]} of {judged} difference(s) exceed their 95% interval. By chance, about 1 in 20 would."
+    lines = [exceed] if judged else []
     if counts[NO_PARTNER] == len(frame):
         lines = ["No point is on both sides. To set one platform against another: --platform A --platform B"]
     if counts[UNREPEATED]:
