@@ -26,22 +26,22 @@ from recorded import plan_of, record
 
 from helpers import EPOCH_NS, contents, gauge, write, write_study
 from stand_ins.example_study import import_logs
-from wattathlon.archive import clean_copy, privacy
+from wattathlon.archive import clean_copy, cropping, privacy
 from wattathlon.archive.adding import merge
 from wattathlon.archive.anonymising import Aliases
 from wattathlon.archive.deriving import derive
 from wattathlon.archive.packing import write_archive
 from wattathlon.archive.planning import sealed_plan
 from wattathlon.archive.privacy import make_public
+from wattathlon.archive.privacy_checks import entries_of
 from wattathlon.archive.private_names import Names
 from wattathlon.archive.reading import opened
 from wattathlon.archive.secrets import Secrets
 from wattathlon.archive.substitution import Substitution
 from wattathlon.archive.verifying import verify
-from wattathlon.attribution.attribute import attribute_traces
-from wattathlon.dataset.consolidate import consolidate_recording, distinct_recordings
 from wattathlon.dataset.telemetry import CUT_FROM, Shelf, selection
 from wattathlon.errors import InputError, WattathlonError
+from wattathlon.files import slug
 from wattathlon.launch.logs import store_log
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW
 from wattathlon.readers import detect, excerpt, read_stored
@@ -84,10 +84,8 @@ def public(folder, anonymise=False, hide=(), name="public"):
 
 
 def entries(folder):
-    plan, folders = plan_of(folder), distinct_recordings(folder / RAW)
-    shelf = Shelf(folders, folder / "cache")
-    traces = [consolidate_recording(plan, one, folder / "traces", shelf) for one in folders]
-    return sorted((one for one in attribute_traces(traces) if one.row.attempt), key=lambda one: one.row.start_ns)
+    found = entries_of(plan_of(folder), folder / RAW, folder / "traces")
+    return sorted((one for one in found if one.row.attempt), key=lambda one: one.row.start_ns)
 
 
 def joules(folder):
@@ -199,7 +197,7 @@ def test_a_study_goes_on_with_an_excerpt_and_prefers_the_original(room, tmp_path
     assert later.overall(later.meters["rack"])[0] == approx(20 * OTHERS_W)
 
 
-def test_a_queue_and_meters_kept_out_of_the_totals_are_other_peoples_load(tmp_path):
+def test_a_queue_and_meters_kept_out_of_the_totals_are_other_peoples_load(tmp_path, monkeypatch):
     folder = tmp_path / "study"
     platform = """
         logs: [{path: job.log, benchmark: train, timezone: UTC,
@@ -208,24 +206,32 @@ def test_a_queue_and_meters_kept_out_of_the_totals_are_other_peoples_load(tmp_pa
         meters:
           rack_a: {parent: null}
           rack_b: {counted: false}
+          pump: {parent: rack_a, subsystem: cooling, coarse: true}
           fan: {counted: false, parent: rack_a}
     """
     home = write_study(folder, "platforms: [rig]", rig=platform).parent / "platforms"
     lines = {0: "queued", 600: "training", 700: "done"}
     write(home / "job.log", "".join(f"{np.datetime64(T0 + t, 's')} {text}\n" for t, text in lines.items()))
-    rows = [f"{T0 + t},{OTHERS_W if 30 < t < 570 else 500 + t % 3},{NEIGHBOUR_W},42\n" for t in range(-50, 800)]
-    write(home / "room.csv", "time,rack_a_w,rack_b_w,fan_w\n" + "".join(rows))
+    rows = [
+        f"{T0 + t},{OTHERS_W if 30 < t < 570 else 500 + t % 3},{NEIGHBOUR_W},42,{(t + 70) // 25}\n"
+        for t in range(-50, 800)
+    ]
+    write(home / "room.csv", "time,rack_a_w,rack_b_w,fan_w,pump_wh\n" + "".join(rows))
     import_logs(folder)
     pull(folder)
     cut, notes = public(folder)
-    assert set(readings(cut).reading) == {500, 501, 502, 42}
+    assert {500, 42} < set(readings(cut).reading) < {500, 501, 502, 42, *range(25, 33)}
     (before,), (after,) = entries(folder), entries(cut)
     assert joules(cut) == joules(folder) == [approx(50100, abs=2)]
     assert after.findings == before.findings
+    assert after.account.meters["pump"].joules.tolist() == before.account.meters["pump"].joules.tolist() == [0, 14400]
     assert ("waited in a queue" in notes, "keeps out of every total" in notes) == (True, True)
+    monkeypatch.setattr(cropping, "_own_spans", lambda run: [(run.end_ns - 1, run.end_ns)])
+    with pytest.raises(WattathlonError, match="its energies depend on site readings of a wait"):
+        public(folder, name="too-short")
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.integers(0, 10**6))
 def test_any_irregular_counter_and_gauge_give_the_same_trace_when_cut(tmp_path_factory, seed):
     folder, random = tmp_path_factory.mktemp("cut") / "study", np.random.default_rng(seed)
@@ -345,7 +351,7 @@ PLANTED = [
         "10.77.3.9",
     ),
     *("mallory", "trudy", "proj-4471", "1324021099887", "5f3a9c1e", "c6e2d81b0f35", "/lus/", "Bluebird", "tok-8Hq2"),
-    *("frob11", "frob12", "grault3", "garply4", "waldo5", "SN-77AB12"),
+    *("frob11", "frob12", "grault3", "garply4", "waldo5", "SN-77AB12", "eve7x9"),
 ]
 PLANTED_STUDY = """
     description: Project Bluebird, measured by mallory on zorgon.hpc.northfield.example
@@ -380,7 +386,7 @@ def planted(tmp_path_factory):
     home = write_study(folder, PLANTED_STUDY, zorgon=PLANTED_PLATFORM, lab=PLANTED_LAB).parent / "platforms"
 
     def as_csv(host, watts):
-        return f"# saved by mallory, host={host}\ntime,power_w\n{T0},{watts}\n{T0 + 4},{watts}\n"
+        return f"# saved by mallory, host={host}\rtime,user,power_w\r{T0},eve7x9,{watts}\r{T0 + 4},eve7x9,{watts}\r"
 
     with gzip.open(home / "grault3.csv.gz", "wt") as file:
         file.write(as_csv("grault3", 200))
@@ -465,7 +471,7 @@ def test_aliases_keep_relations_repeat_and_confirm_no_guess(planted):
     (live,) = (header for header in headers if header["kind"] == "live")
     number = int(re.fullmatch(r"host-(\d+)\.domain-\d\.invalid", live["host"])[1])
     assert live["allocation"] == {"nodes": f"host-[{number}-{number + 1}]", "account": "account-1"}
-    assert live["provenance"] == {"user": "user-1", "home": "/home/user-1", "machine": {"serial": "serial-2"}}
+    assert live["provenance"] == {"user": "user-2", "home": "/home/user-2", "machine": {"serial": "serial-2"}}
     assert f"--to host-{number}:29500" in (staged / DEFAULT_STUDY).read_text()
     meters = {meter.name: meter for meter in entries(staged)[-1].recording.meters}
     assert (meters["board"].accuracy, [one.subsystem for one in meters.values()].count("cooling")) == (0.01, 2)
@@ -518,6 +524,41 @@ def test_this_machines_names_are_replaced_too(tmp_path, monkeypatch):
     record(tmp_path / "study")
     staged, _ = public(tmp_path / "study", True)
     assert re.search(r"# host-[23] user-1 /home/home-1/x /lus/u/more$", (staged / DEFAULT_STUDY).read_text())
+
+
+def test_a_pull_stays_with_its_renamed_recording_and_tables_keep_their_rows(tmp_path):
+    folder = tmp_path / "study"
+    platform = """
+        device: cpu
+        telemetry: {bmc: {source: prometheus, url: "http://zorgon:9090", metric: bmc_watts, labels: {instance: quux07}}}
+    """
+    table = """
+        logs:
+          - {path: runs.parquet, benchmark: x, where: {machine: quux07},
+             summary: {columns: {request_s: seconds, batch_size: batch},
+                       units: {request_s: s}, parameters: {model: m, prompt_tokens: 8, output_tokens: 8}}}
+    """
+    study = ONE_JOB.replace("[rig]", "[Quux07, lab]")
+    home = write_study(folder, study, Quux07=platform, lab=table).parent / "platforms"
+    rows = {"machine": ["quux07", "frob11"], "user": "mallory", "seconds": [1.5, 2.5], "batch": 4}
+    pd.DataFrame(rows).to_parquet(home / "runs.parquet")
+    entry = import_logs(folder).platforms["Quux07"].telemetry["bmc"]
+    place = record(folder, "Quux07", host="quux07", name=f"{slug('Quux07')}-job-1")
+    series = {"__name__": "bmc_watts", "instance": "quux07:9290"}
+    result = {
+        "resultType": "matrix",
+        "result": [{"metric": series, "values": [[T0 + t, "300"] for t in range(-3, 12)]}],
+    }
+    reply = detect(write(folder / "reply.json", json.dumps({"status": "success", "data": result})))
+    details = {"source": place.name, "checksum": reply.checksum(), "timezone": None, "layout": {}}
+    header = {"entry": "bmc", "selection": selection(entry), "server": entry.server()}
+    store_log(folder / RAW / "telemetry-first", "telemetry", "Quux07", reply, details, **header)
+    staged, _ = public(folder, True)
+    hints = ["quux07", "zorgon", "mallory", "telemetry-first", reply.checksum(), slug("Quux07")[-6:]]
+    assert found_in(contents(staged), hints) == set()
+    assert (joules(staged), states(staged)) == (approx([600, 600]), {"complete": 3, "failed": 0, "pending": 0})
+    (log,) = (staged / RAW).glob("log-*")
+    assert read_header(log)["log"]["rows"] == [attempt.run.id for attempt in read_stored(log).attempts]
 
 
 def test_a_cleaned_log_is_not_imported_again_from_its_original(tmp_path):

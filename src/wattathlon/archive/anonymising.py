@@ -72,8 +72,8 @@ class Aliases:
     def _of_hosts(self) -> Iterator[Private]:
         addresses = _numbered("{}", [set(filter(is_address, group[HOST])) for group in self._groups])
         for address, number in addresses.items():
-            alias = ipaddress.ip_address("2001:db8::" if ":" in address else "198.18.0.0") + int(number)
-            yield from self._spelled(HOST, address, str(alias))
+            fake = ipaddress.ip_address("2001:db8::" if ":" in address else "198.18.0.0") + int(number)
+            yield from self._spelled(HOST, address, str(fake))
         for domain, alias in self._domains.items():
             yield from self._spelled(HOST, domain, alias) if "." in domain else []
         named = {_parts(host)[0] for host in self._hosts - (self._names.linked - self._names.found[HOST])}

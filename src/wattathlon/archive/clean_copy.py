@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -138,14 +139,15 @@ class CleanCopy:
         details, original = header["log"], stored_log(folder, header)
         zone, then = how_read(header, self.plan)
         layout = Layout(**edited_json(then.model_dump(exclude_defaults=True), self.edit))
+        log = None
+        with suppress(Opaque):
+            log = self._copy_log(original, target)
+        is_same = log and log.checksum() == details["checksum"] and layout == then
+        if is_same and not self.anonymous and self.edit(header["platform"]) == header["platform"]:
+            return {"log": {}}
         before = original.read(zone, then)
         wanted = self._edited(before)
-        try:
-            log = self._copy_log(original, target)
-            untouched = log.checksum() == details["checksum"] and layout == then and _alike(before, wanted)
-            if not (untouched or _alike(log.read(zone, layout), wanted)):
-                raise Opaque
-        except (Opaque, InputError):
+        if not (log and _alike(before if is_same else _read_if_possible(log, zone, layout), wanted)):
             shutil.rmtree(target, ignore_errors=True)
             log = Log(excerpt.FORMAT, excerpt.write(target, [excerpt.Part("", zone, layout, wanted)]))
             self.made_plain += 1
@@ -181,6 +183,12 @@ class CleanCopy:
         if origin != header[CUT_FROM] or edited_json(identity, self.edit) != identity:
             ids[header["id"]] = f"telemetry-{digest([checksum, header['unix_ns']])}"
         return {"log": {"checksum": checksum}, CUT_FROM: origin}
+
+
+def _read_if_possible(log: Log, zone: str | None, layout: Layout) -> Recording:
+    with suppress(InputError):
+        return log.read(zone, layout)
+    return Recording("", 0, 0)
 
 
 def _alike(one: Recording, other: Recording) -> bool:

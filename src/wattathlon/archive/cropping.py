@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wattathlon.archive.privacy_checks import entries_of, refuse_other_totals
 from wattathlon.attribution.track import lay_track
 from wattathlon.dataset.consolidate import distinct_recordings, read_planned, stored_platform
 from wattathlon.dataset.join import cropped
@@ -102,7 +103,7 @@ def crop_telemetry(raw: Path, plan: Plan) -> list[str]:
         return []
     with tempfile.TemporaryDirectory(prefix="wattathlon-") as cache:
         folders = distinct_recordings(raw)
-        cutter = Cutter(Shelf([*folders, *(f for f in telemetry if CUT_FROM not in telemetry[f])], Path(cache)))
+        cutter = Cutter(Shelf(folders, Path(cache)))
         for name, platform in plan.known_platforms.items():
             cutter.list_entries(name, platform)
         metered = {header["platform"] for header in telemetry.values()}
@@ -113,11 +114,15 @@ def crop_telemetry(raw: Path, plan: Plan) -> list[str]:
                 platform = plan.known_platforms.get(run.platform) or stored_platform(header)
                 if platform.telemetry:
                     cutter.keep_for(run, platform, header.get("host", ""))
+        # Only these take readings out of a run's trace.
+        before = entries_of(plan, raw, Path(cache)) if cutter.has_waits or cutter.has_others_meters else None
     places = {header["id"]: folder for folder, header in reversed(telemetry.items())}
     for folder in telemetry:
         shutil.rmtree(folder)
     for name, uses in cutter.uses.items():
         _write_excerpt(places[name], uses)
+    if before:
+        refuse_other_totals(before, plan, raw)
     return _notes(cutter, len(places) - len(cutter.uses))
 
 
@@ -189,15 +194,17 @@ def _own_spans(run: Recording) -> list[Span]:
 def _outside_waits(meter: Meter, samples: Samples, spans: list[Span]) -> Booleans:
     """Mark what each span would take as a run. It is interpolated from the next value, or a counter's next step."""
     needed = np.zeros(samples.time_ns.size, dtype=bool)
-    news = np.flatnonzero(np.isfinite(samples.reading))
+    news, depth = np.flatnonzero(np.isfinite(samples.reading)), 1
     if meter.quantity == "energy":
+        depth = 2  # A step is only known, and told from a stray value, by the one beyond it.
         news = news[np.diff(samples.reading[news], prepend=np.nan) != 0]
     alone = Recording("", 0, 0, meters=[meter], samples={meter.name: samples})
     for start_ns, end_ns in spans:
         needed |= _among(samples, cropped(alone, start_ns, end_ns).samples[meter.name], 0)
         if samples.since_ns is None:
             before, after = news[samples.time_ns[news] <= start_ns], news[samples.time_ns[news] >= end_ns]
-            needed[before.max(initial=0) : after.min(initial=needed.size) + 1] = True
+            first = before[-depth] if before.size >= depth else 0
+            needed[first : after[depth - 1] + 1 if after.size >= depth else None] = True
     return needed
 
 

@@ -1,4 +1,4 @@
-"""The two checks of a cleaned study: that nothing private is left, and that its results are still the same."""
+"""The checks of a cleaned study: that nothing private is left, and that its results are still the same."""
 
 import tempfile
 from pathlib import Path
@@ -17,6 +17,7 @@ from wattathlon.dataset.telemetry import Shelf
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.pipeline.request import RAW
 from wattathlon.study.ledger import Ledger
+from wattathlon.study.plan import Plan
 from wattathlon.study.progress import progress_of
 
 REMEDY = (
@@ -51,13 +52,29 @@ def refuse_other_results(staged: Path, cleaned: Path) -> None:
             raise WattathlonError(f"{entry.recording.id}: replacing private texts would change its energies. {REMEDY}")
 
 
+def refuse_other_totals(entries: list[Entry], plan: Plan, raw: Path) -> None:
+    """`entries` are those from before the telemetry was cut."""
+    with tempfile.TemporaryDirectory(prefix="wattathlon-") as scratch:
+        cut = entries_of(plan, raw, Path(scratch))
+    for entry, other in zip(entries, cut, strict=True):
+        totals = [[part.joules for part in (a.total, *a.subsystems.values())] for a in (entry.account, other.account)]
+        if len(totals[0]) != len(totals[1]) or not np.allclose(totals[0], totals[1], 1e-9, 1e-9, equal_nan=True):
+            cause = "its energies depend on site readings of a wait, or of a meter in no total, which an archive omits."
+            remedy = "Describe its meters with `max_gap_s`, `max_w` and `refresh_s`, so that those are not inferred."
+            raise WattathlonError(f"{entry.recording.id}: {cause} No archive was written. {remedy}")
+
+
+def entries_of(plan: Plan, raw: Path, scratch: Path) -> list[Entry]:
+    folders = distinct_recordings(raw)
+    shelf = Shelf(folders, scratch)
+    return attribute_traces([consolidate_recording(plan, one, scratch, shelf) for one in folders])
+
+
 def _results(study: Path) -> tuple[list[Any], list[Entry]]:
     plan, raw = sealed_plan(study), study / RAW
     progress = progress_of(plan.jobs, Ledger(raw))
     with tempfile.TemporaryDirectory(prefix="wattathlon-") as scratch:
-        folders = distinct_recordings(raw)
-        shelf = Shelf(folders, Path(scratch))
-        entries = attribute_traces([consolidate_recording(plan, one, Path(scratch), shelf) for one in folders])
+        entries = entries_of(plan, raw, Path(scratch))
     jobs = [[job[state] for state in progress.runs] for job in progress.jobs]
     return [progress.runs, jobs], sorted(entries, key=lambda one: (one.row.start_ns, np.nansum(_joules(one)[1])))
 

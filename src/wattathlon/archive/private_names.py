@@ -135,16 +135,15 @@ class Names:
             self.logins.update(LOGIN.findall(line))
             self.node_lists.update(NODE_LIST.findall(line))
             self.found[HOST] |= {one for one in IPV4.findall(line) if not version and is_address(one)}
-        if not stated and text.count("\n") > 1:
-            self._search_columns(text)
+        if not stated and len(lines := text.splitlines()) > 1:
+            self._search_columns(lines)
 
-    def _search_columns(self, text: str) -> None:
-        lines = text.split("\n")
+    def _search_columns(self, lines: list[str]) -> None:
         for number, line in enumerate(lines[:HEADER_LINES]):
             mark = max(",;|\t", key=line.count)
-            kinds = [kind_of(cell.strip(' \r"\ufeff#')) if len(cell) < 24 else None for cell in line.split(mark)]
+            kinds = [kind_of(cell.strip(' "\ufeff#')) if len(cell) < 24 else None for cell in line.split(mark)]
             if len(kinds) > 1 and any(kinds):
-                rows = csv.reader((one.replace("\r", "")[:100_000] for one in lines[number + 1 :]), delimiter=mark)
+                rows = csv.reader((one[:100_000] for one in lines[number + 1 :]), delimiter=mark)
                 cells = {p for row in rows if len(row) == len(kinds) for p in zip(kinds, row, strict=True) if p[0]}
                 for kind, cell in ((str(kind), cell.strip()) for kind, cell in cells):
                     if re.fullmatch(rf"(?:{WORD},)*{WORD}", cell) and not (

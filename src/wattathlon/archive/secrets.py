@@ -35,9 +35,11 @@ LEADS = (
 )
 """What stands before a secret."""
 ASSIGNMENTS = [re.compile(lead + VALUE, re.IGNORECASE) for lead in LEADS]
-HINTS = [re.compile(hint) for hint in ("pass|secret|token|community|credential|key|_pw|sig", "--")]
+_SOUNDS = r"(?:pass[a-z]*|secret|token|community|credentials?|key(?<!\"key)|_pwd?|sig[a-z]*)"
+HINTS = [re.compile(hint) for hint in (rf"{_SOUNDS}[\\\"' \t]*[=:]", rf"--[\w-]{{0,50}}{_SOUNDS}")]
 HINTS += [re.compile(hint) for hint in ("sshpass", "ipmitool", "snmp", "curl", "authorization")]
-IN_URL = re.compile(r"://[^\s/:@]*:([^\s/]+)@|(?:(?<=http)|(?<=https))://([^\s/:@]{16,})@")
+"""For each of those, what a line in lower case must hold to be worth the search."""
+IN_URL = re.compile(r"://(?:[^\s/:@]*:([^\s/]+)|(?:(?<=http://)|(?<=https://))([^\s/:@]{16,}))@")
 BEARER = re.compile(r"[Bb]earer[ \t]+((?=[\w.~+/=-]*\d)[\w.~+/=-]{8,}|[\w.~+/=-]{20,})", re.ASCII)
 SHAPES = re.compile(
     r"(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|gl(?:pat-|sa_)[\w-]{20,}"

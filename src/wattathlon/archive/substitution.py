@@ -109,11 +109,14 @@ class Substitution:
 
         def alias(found: re.Match[str]) -> str:
             first = (found.lastindex or 1) - 1
+            if not (longest := self.privates[indices[first]]).context:
+                self.used.add(longest)
+                return longest.alias
             before = (lead + text[max(found.start() - CONTEXT_CHARACTERS, 0) : found.start()]).rpartition("\n")[2]
             after = text[found.end() : found.end() + CONTEXT_CHARACTERS].partition("\n")[0]
             # One word may be a host's name and a user's.
             alike = [self.privates[index] for index in indices[first:] if self._lowered[index] == found[0].lower()]
-            for one in alike or [self.privates[indices[first]]]:
+            for one in alike:
                 if not one.context or one.context(before, after):
                     self.used.add(one)
                     return one.alias
