@@ -37,6 +37,18 @@ benchmarks:
       model: resnet-18
       precision: float16
 
+  # With `training`, this gives weak scaling from one process to two. One accelerator alone leaves it unsupported.
+  scaling:
+    workload: training
+    repeats: 2
+    grid:
+      model: resnet-tiny
+      batch_size: 32
+      replicas: 2
+    on_accelerator:
+      model: resnet-18
+      precision: float16
+
   # aot_eager traces the model and builds no code, so it needs no C++ compiler and takes seconds.
   compiled:
     workload: llm

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from helpers import ROOT
+from unexplained import _every_column_is_explained  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

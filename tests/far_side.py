@@ -153,6 +153,7 @@ def _shifted_clock(folder, shift_s):
         "LD_PRELOAD": f"true_sleep.so:{faketime}",
         "FAKETIME": f"{shift_s:+f}",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # It would make each wait for Python's lock take long.
         "NO_FAKE_STAT": "1",
     }
 

@@ -12,11 +12,14 @@ from huggingface_hub import constants
 from helpers import contents, gauge, write, write_study
 from wattathlon.cli.prepare import prepare_models
 from wattathlon.errors import InputError
+from wattathlon.host import metering
+from wattathlon.host.leader import Leader
 from wattathlon.launch import local
 from wattathlon.pipeline.request import Request
 from wattathlon.record.meter import Channel, Found
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import load_plan
+from wattathlon.workloads import workload_of
 
 OLD, NEW, TOKEN = "a" * 40, "b" * 40, "hf_secretsecret"
 LLAMA = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "max_position_embeddings": 200}
@@ -98,7 +101,11 @@ def check(folder, grid):
 def launched(plan, folder, monkeypatch):
     """Return the runs, meters and models of each recording that a launch would make."""
     made = []
-    monkeypatch.setattr(local, "_record", lambda _, job, runs, raw, on_end, *rest: made.append((runs, *rest)))
+
+    def record(leader, runs, raw, on_end, models, cache):
+        made.append((runs, metering.wanted_on(leader._order, 0, workload_of(runs[0]).devices()), models))
+
+    monkeypatch.setattr(Leader, "_record", record)
     local.launch(plan, plan.jobs[0], plan.jobs[0].runs, folder / "results" / "raw", print)
     return made
 
@@ -178,9 +185,11 @@ def test_each_layout_is_metered_on_just_its_own_devices(tmp_path, monkeypatch):
             raise InputError("there is no such device")
         return device, f"GPU-{device[-1]}"
 
-    monkeypatch.setattr(local, "probe", probe)
+    monkeypatch.setattr(metering, "probe", probe)
     meter = {f"GPU-{n}": gauge(source="nvml", sensor=f"GPU-{n}") for n in range(3)}
-    monkeypatch.setattr(local, "discover", lambda wanted: {"nvml": Found([Channel(meter[wanted.device_uuid], float)])})
+    monkeypatch.setattr(
+        metering, "discover", lambda wanted: {"nvml": Found([Channel(meter[wanted.device_uuid], float)])}
+    )
     plan = plan_of(tmp_path, "tensor_parallel: [1, 2, 4]", "repeats: 2", here="device: cuda:1")
     found = [
         (runs[0].repeat, sorted(run.parameters.get("tensor_parallel", 1) for run in runs), one.device_uuid, one.sensors)

@@ -20,6 +20,7 @@ from wattathlon.workloads.device import Device
 TAU_S = 20
 METERS = {
     "gauge": (gauge(unit="mW"), lambda watts, joules: 1000 * watts),
+    "current": (gauge(unit="mA", volts=200, power_factor=1), lambda watts, joules: 5 * watts),
     "counter": (counter(wrap=5000.0), lambda watts, joules: joules % 5000),
     "model": (
         gauge(quantity="cpu_time", unit="s", cpus=100, idle_w_per_cpu=1.0, busy_w_per_cpu=5.0),

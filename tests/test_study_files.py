@@ -242,7 +242,7 @@ def test_bad_input_exits_with_2_before_anything_is_measured(tmp_path, study, pla
 
 def test_init_writes_a_study_that_plans_and_overwrites_nothing(tmp_path):
     cli("init", tmp_path / "new")
-    assert "To measure or import: 42 run(s)" in cli("run", "-d", tmp_path / "new", "-n").stdout
+    assert "To measure or import: 44 run(s)" in cli("run", "-d", tmp_path / "new", "-n").stdout
     assert not (tmp_path / "new" / "results").exists()
     mine = write(tmp_path / "new" / "config" / "config.yaml", "mine")
     cli("init", tmp_path / "new", status=2)

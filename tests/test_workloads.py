@@ -103,8 +103,8 @@ def test_auto_picks_the_accelerator_and_its_uuid(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda name: type("Gpu", (), {"uuid": name[-1]}))
-    assert device.probe("auto") == {"name": "cuda:0", "uuid": "GPU-0"}
-    assert device.probe("cuda:1") == {"name": "cuda:1", "uuid": "GPU-1"}
+    assert device.probe("auto") == {"name": "cuda:0", "uuid": "GPU-0", "count": 2}
+    assert device.probe("cuda:1") == {"name": "cuda:1", "uuid": "GPU-1", "count": 2}
 
 
 def test_values_stay_text_in_a_command():
@@ -138,7 +138,7 @@ def test_a_commands_last_line_says_why_it_failed(tmp_path):
 
 
 def test_the_kernels_kill_for_memory_is_a_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep, "_kills_for_memory", now_ns)
+    monkeypatch.setattr("wattathlon.workloads.supervised.kills_for_memory", now_ns)
     assert outcomes(tmp_path, [python("os.kill(os.getppid(), 9)")])[0][0] == "out_of_memory"
 
 

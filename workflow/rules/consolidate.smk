@@ -9,7 +9,7 @@ rule consolidate:
         "results/logs/consolidate.log",
     params:
         meters=invocation.meters_fingerprint(),
-        code=code_fingerprint("record", "readers", "study", "dataset", "workloads/endpoint"),
+        code=code_fingerprint("record", "host", "readers", "study", "dataset", "workloads/endpoint"),
     conda:
         "../envs/wattathlon.yaml"
     script:

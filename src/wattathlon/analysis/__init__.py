@@ -32,12 +32,14 @@ from wattathlon.analysis.results import Results
 from wattathlon.analysis.table import Table
 from wattathlon.analysis.traces import traces_in
 from wattathlon.analysis.training_runs import training_runs
+from wattathlon.dataset.netcdf import refuse_newer
 from wattathlon.projection.devices import devices_of
 from wattathlon.projection.settings import Projection
 from wattathlon.study.spec import Analysis
 
 
 def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Projection | None = None) -> list[Table]:
+    refuse_newer(study_path)
     results = Results.of(xr.load_dataset(study_path, decode_timedelta=False), settings)
     powers, traced = traces_in(traces), comparing.traced(results)
     idle, tables, made = IdlePowers(traced, powers), [], []

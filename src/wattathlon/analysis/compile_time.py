@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.points import mean_of
-from wattathlon.analysis.results import DEGREES, Benchmark, Results, batches_of, show, with_batch_label
+from wattathlon.analysis.results import DEGREES, Benchmark, Results, batch_word, batches_of, show, with_batch_label
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING, weakest
@@ -87,7 +87,7 @@ def _settings(rows: pd.DataFrame) -> list[str]:
         parts = [f"{str(name).removeprefix('param_')}={show(value)}" for name, value in given.items()]
         labels.append(", ".join([*parts, split] if split and len(set(splits) - {""}) > 1 else parts))
     batches = batches_of(rows)
-    return with_batch_label(pd.Series(labels), batches) if batches.nunique() > 1 else labels
+    return with_batch_label(pd.Series(labels), batches, batch_word(rows)) if batches.nunique() > 1 else labels
 
 
 def _means(benchmark: Benchmark, runs: pd.DataFrame) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import pandas as pd
 from wattathlon.analysis.idle_power import DECLARED, IdlePowers
 from wattathlon.analysis.phase_power import resting_w
 from wattathlon.analysis.points import Point, Span, points, support, valued
-from wattathlon.analysis.results import Benchmark, batches_of, provenance, settings_of, with_batch_label
+from wattathlon.analysis.results import Benchmark, points_of, provenance, settings_of
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import weakest
@@ -52,7 +52,7 @@ class Cost:
 
 def tables(benchmark: Benchmark, idle: IdlePowers) -> list[Table]:
     runs = benchmark.runs[benchmark.runs.counted].drop(columns=[f"param_{name}" for name in MEANS], errors="ignore")
-    work = dict(zip(runs.run, with_batch_label(pd.Series(settings_of(runs)), batches_of(runs)), strict=True))
+    work = dict(zip(runs.run, points_of(runs.assign(setting=settings_of(runs))), strict=True))
     costs = [cost for point in points(benchmark) if (cost := _cost(point, work[point.runs.run.iloc[0]], idle))]
     rows = [row for cost in costs for row in _rows(cost, _baseline(cost, costs))]
     if not rows:

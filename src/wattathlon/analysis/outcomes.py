@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from wattathlon.analysis.results import Benchmark, batches_of, with_batch_label
+from wattathlon.analysis.results import Benchmark, points_of
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.tree import MISSING
 from wattathlon.record.format import COMPLETE
@@ -14,7 +14,7 @@ from wattathlon.record.format import COMPLETE
 def attempts_of(benchmark: Benchmark, workload: str) -> pd.DataFrame:
     """Return a workload's runs, whatever their end, each with the label that `points` gives it."""
     runs = benchmark.runs[(benchmark.runs.workload == workload) & (benchmark.runs.status != SETUP)]
-    return runs.assign(point=with_batch_label(runs.setting, batches_of(runs)))
+    return runs.assign(point=points_of(runs))
 
 
 def never_complete(runs: pd.DataFrame) -> list[pd.DataFrame]:

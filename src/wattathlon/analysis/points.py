@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.repeats import LEVELS, Repeated, over_repeats
-from wattathlon.analysis.results import Benchmark, batches_of, with_batch_label
+from wattathlon.analysis.results import Benchmark, points_of
 from wattathlon.attribution.estimate import Estimate, weighted
 from wattathlon.attribution.study import PHASE_ORDER, SUBSYSTEM_ORDER, WORK, in_order
 from wattathlon.attribution.tree import MISSING, weakest
@@ -134,7 +134,7 @@ class Point:
 
 def points(benchmark: Benchmark) -> Iterator[Point]:
     complete = benchmark.runs[benchmark.runs.status == COMPLETE]
-    complete = complete.assign(point=with_batch_label(complete.setting, batches_of(complete)))
+    complete = complete.assign(point=points_of(complete))
     keys = [*APART, "point"]
     for values, runs in complete.groupby(keys, sort=False):
         phases, energy = (frame[frame.run.isin(runs.run)] for frame in (benchmark.phases, benchmark.energy))

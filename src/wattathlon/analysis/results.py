@@ -116,14 +116,31 @@ def show(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def with_batch_label(settings: pd.Series, batches: pd.Series) -> list[str]:
+def with_batch_label(settings: pd.Series, batches: pd.Series, word: str = "batch") -> list[str]:
     """Add to each setting its batch size, where it has one."""
-    labels = [f"batch {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
+    labels = [f"{word} {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
     return [", ".join(filter(None, pair)) for pair in zip(settings, labels, strict=True)]
 
 
 def batches_of(frame: pd.DataFrame) -> pd.Series:
-    return frame[BATCH] if BATCH in frame else pd.Series("", index=frame.index)
+    """Where a training run is given its global batch, `batch_size` has its default and is not what ran."""
+    if BATCH not in frame:
+        return pd.Series("", index=frame.index)
+    follows = pd.to_numeric(frame.reindex(columns=["param_global_batch"]).param_global_batch, errors="coerce") > 0
+    return frame[BATCH].mask(follows & _is_training(frame))
+
+
+def points_of(frame: pd.DataFrame) -> list[str]:
+    """Label rows by their `setting` and their batch size."""
+    return with_batch_label(frame.setting, batches_of(frame), batch_word(frame))
+
+
+def batch_word(frame: pd.DataFrame) -> str:
+    return "micro-batch" if _is_training(frame).all() else "batch"
+
+
+def _is_training(frame: pd.DataFrame) -> pd.Series:
+    return frame.reindex(columns=["workload"]).workload == "training"
 
 
 def provenance(frame: pd.DataFrame) -> str:

@@ -12,8 +12,8 @@ from wattathlon.archive.merging import Merge
 from wattathlon.archive.sources import opened_source
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import digest, replacing, slug, write_json
-from wattathlon.launch.lock import locked
-from wattathlon.pipeline.request import RAW
+from wattathlon.host.lock import locked
+from wattathlon.pipeline.request import LOCK, RAW
 from wattathlon.record.format import EVENTS, HEADER, LOGS_FOLDER, find_recordings, read_header
 from wattathlon.record.origin import ORIGIN
 from wattathlon.study.ledger import Ledger
@@ -21,8 +21,6 @@ from wattathlon.study.merged import MERGED, Held, held_in, write_held
 from wattathlon.study.plan import load_plan
 
 STAGE = ".merging"
-LOCK = Path(".snakemake/wattathlon.lock")
-"""The one that `wattathlon run` takes."""
 
 
 def merge(paths: Sequence[Path], study: Path, folder: Path, renames: Mapping[str, str]) -> Merge:

@@ -15,7 +15,8 @@ from wattathlon.cli.init import SNAKEFILE
 from wattathlon.cli.study import request_for
 from wattathlon.errors import InputError
 from wattathlon.files import checksum
-from wattathlon.launch.lock import host_lock, locked
+from wattathlon.host.lock import host_lock, locked
+from wattathlon.pipeline.request import LOCK
 
 if TYPE_CHECKING:
     from wattathlon.archive.verifying import Verification
@@ -26,7 +27,7 @@ MOST_SHOWN = 40
 def archive_and_tell(folder: Path, study: Path | None, output: Path, anonymise: bool, hide: list[str]) -> None:
     from wattathlon.archive.packing import write_archive
 
-    path, lock = request_for(folder, study, None, None).study, folder / ".snakemake" / "wattathlon.lock"
+    path, lock = request_for(folder, study, None, None).study, folder / LOCK
     if not os.path.exists(path):
         raise InputError(
             f"{path}: there is no such study file. Name the study folder with -d, or the file with --study."

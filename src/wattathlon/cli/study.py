@@ -12,8 +12,8 @@ from wattathlon.errors import InputError, WattathlonError
 from wattathlon.host.lock import locked
 from wattathlon.launch.download import LOCAL_WAY
 from wattathlon.launch.tickets import tickets_in
-from wattathlon.pipeline.closing import close, describe_launches, describe_progress
-from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, RESULTS, Request, Work, data_folder
+from wattathlon.pipeline.closing import close, describe_held, describe_launches, describe_progress
+from wattathlon.pipeline.request import DEFAULT_STUDY, LOCK, RAW, RESULTS, Request, Work, data_folder
 from wattathlon.pipeline.site import SiteStatus, describe_gaps, site_manifest
 from wattathlon.pipeline.supplying import local_copy, wanted_files
 from wattathlon.readers.recording import WALL_CLOCK
@@ -58,7 +58,9 @@ def print_status(folder: Path, request: Request, as_json: bool) -> None:
             one.model_dump(include={"platform", "benchmark", "job", "runs"}) for one in tickets_in(folder / RAW)
         ]
         progress = asdict(progress_of(work.selected, work.ledger))
-        print(json.dumps({**progress, **asdict(site), "time_left": left, "launches": launches}))
+        print(
+            json.dumps({**progress, **asdict(site), "time_left": left, "launches": launches, "held": [*work.plan.held]})
+        )
     else:
         _print_progress(folder, work)
 
@@ -97,16 +99,18 @@ def run_study(folder: Path, request: Request, dry_run: bool, snakemake_arguments
             run_snakemake(folder, request, [*snakemake_arguments, "--dry-run"])
         return 0
     try:
-        (folder / ".snakemake").mkdir(parents=True, exist_ok=True)
+        (folder / LOCK).parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Name a study folder that you can write to.") from None
     waiting = f"Waiting for another `wattathlon run` in {folder}."
-    with locked(folder / ".snakemake" / "wattathlon.lock", exclusive=True, waiting=waiting):
+    with locked(folder / LOCK, exclusive=True, waiting=waiting):
         try:
             run_snakemake(folder, request, snakemake_arguments)
         except WattathlonError:
             print(describe_progress(progress_of(work.selected, Ledger(folder / RAW)), folder / RESULTS), flush=True)
             raise
+    for text in describe_held(work.plan, Ledger(folder / RAW)):
+        print(text)
     return close(
         work.selected, Ledger(folder / RAW), folder / RESULTS, SiteStatus.of(work.plan, work.selected, folder / RESULTS)
     )
@@ -125,7 +129,7 @@ def _print_progress(folder: Path, work: Work) -> None:
     print_table(columns, [[job[column] for column in columns] for job in progress.jobs], 2, sys.stdout)
     site = SiteStatus.of(work.plan, work.selected, folder / RESULTS)
     print(describe_progress(progress, folder / RESULTS), *describe_gaps(site.uncovered), *site.refusals, sep="\n")
-    for text in describe_launches(work.selected, folder / RESULTS):
+    for text in [*describe_held(work.plan, work.ledger), *describe_launches(work.selected, folder / RESULTS)]:
         print(text)
     for name, left in time_left(work.plan, work.pending, work.ledger).items():
         print(f"Hardware time left on {name}: {left}.")

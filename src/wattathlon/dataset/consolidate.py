@@ -32,7 +32,8 @@ def consolidate_recording(plan: Plan, folder: Path, traces: Path, shelf: Shelf |
 def trace_of(plan: Plan, folder: Path, shelf: Shelf | None = None) -> tuple[Recording, Trace]:
     header = read_header(folder)
     if header["kind"] == "telemetry" and shelf:
-        recording, platform = shelf.as_stored(folder, plan.known_platforms.get(header["platform"])), Platform()
+        known = plan.known_platforms.get(header["platform"])
+        recording, platform = _with_stated_basis(shelf.as_stored(folder, known), header["entry"], known), Platform()
     else:
         recording = read_planned(plan, folder)
         platform = plan.known_platforms.get(recording.platform) or stored_platform(header)
@@ -45,6 +46,15 @@ def trace_of(plan: Plan, folder: Path, shelf: Shelf | None = None) -> tuple[Reco
         return recording, make_trace(recording, platform)
     except InputError as error:
         raise InputError(f"{plan.platform_paths.get(recording.platform, folder)}: {error}") from None
+
+
+def _with_stated_basis(telemetry: Recording, entry: str, platform: Platform | None) -> Recording:
+    """Telemetry's own trace has no meter tree, but must not call simulated readings measured."""
+    if platform is None:
+        return telemetry
+    stated = (one.basis for one in platform.meters.values() if one.source == entry and not one.sensor and one.basis)
+    basis = "simulated" if platform.simulation else next(stated, None)
+    return replace(telemetry, meters=[replace(one, basis=basis) for one in telemetry.meters]) if basis else telemetry
 
 
 def _as_summaries(table: Recording, platform: Platform, header: dict[str, Any]) -> tuple[list[Meter], Platform]:
@@ -70,9 +80,9 @@ def _with_former_entries(recording: Recording, then: Platform, now: Platform) ->
         if link:
             setattr(entry, key, link if link in now.meters or link in kept else None)
     groups = {
-        meter.group: new + meter.group.removeprefix(old)
+        meter.group: meter.group.removesuffix(meter.own_group) + new + meter.own_group.removeprefix(old)
         for meter, (old, new) in product(recording.meters, names.items())
-        if meter.group == old or meter.group.startswith(f"{old}.")
+        if meter.own_group == old or meter.own_group.startswith(f"{old}.")
     }
     return renamed(recording, groups), now.model_copy(update={"meters": kept | now.meters})
 

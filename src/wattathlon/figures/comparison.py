@@ -24,7 +24,8 @@ SPEED_COLOUR = "#B5BDC6"
 
 def plot_comparison(table: pd.DataFrame) -> Figure:
     """Rank only within one phase, unit, boundary and basis."""
-    batches = [f"batch {size:g}" if pd.notna(size) else "" for size in table.batch_size]
+    word = "micro-batch" if "micro_batch" in table else "batch"
+    batches = [f"{word} {size:g}" if pd.notna(size) else "" for size in table.batch_size]
     table = table.assign(row=[label(*parts) for parts in zip(table.system, table.setting, batches, strict=True)])
     panels = list(table.groupby(["phase", "unit", "scope", "basis", "time_basis"], sort=False))
     bars = [panel.row.nunique() for _, panel in panels]

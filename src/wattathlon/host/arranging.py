@@ -55,9 +55,14 @@ def check_entries(
     for name in unmatched(meters, entries):
         entry = entries[name]
         if not later or entry.source not in (None, *later):
-            names = {meter.sensor if entry.sensor else meter.group for meter in meters}
+            names = {
+                meter.sensor if entry.sensor else meter.group
+                for meter in meters
+                if entry.source in (None, meter.source)
+            }
+            remedy = suggest(entry.sensor or name, names) if names else "`wattathlon doctor` says what is missing."
             cause = f"no readable meter{f' of {entry.source}' if entry.source else ''} matches it."
-            raise InputError(f"{path}: meters.{name}: {cause} {suggest(entry.sensor or name, names)}")
+            raise InputError(f"{path}: meters.{name}: {cause} {remedy}")
     try:
         arranged = arrange([*meters, *constant_meters(entries)], entries)
     except InputError as error:

@@ -146,9 +146,8 @@ class Leader(Surroundings):
 
     def _measure_clocks(self, tries: int = 8, with_workflow: bool = False) -> None:
         """This also raises if a node or its recorder is gone, so that no run counts without its joules."""
-        assert self._live is not None
         clocks: dict[Any, Any] = {peer.node: partial(peer.link.call, "clock") for peer in self._peers}
         clocks.update({WORKFLOW: self._workflow_clock} if with_workflow and self._workflow_clock else {})
         offsets = [{"node": node, **measure_offset(ask, tries)} for node, ask in clocks.items()]
-        if offsets:
+        if offsets and self._live:
             self._live.events.event("clock", offsets=offsets)

@@ -56,7 +56,7 @@ def wanted_on(order: Order, node: int, devices: int = 1) -> Wanted:
     wanted = replace(wanted, device_uuid=uuid)
     kind, _, first = name.partition(":")
     sensors = {source: list(named) for source, named in wanted.sensors.items()}
-    for index in range(int(first) + 1, int(first) + devices) if first else []:
+    for index in range(int(first) + 1, int(first) + devices) if first and uuid else []:
         try:
             uuid = probe(f"{kind}:{index}")[1]
         except InputError:

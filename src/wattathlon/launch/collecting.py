@@ -1,5 +1,6 @@
 """Bringing a launch's recordings back. The far side's copy goes only once all of them are safe here."""
 
+import gzip
 import os
 import shutil
 import tarfile
@@ -56,12 +57,23 @@ def _fetch(shell: Shell, script: str, into: Path) -> None:
             if not has_begun:
                 raise tarfile.ReadError("its login runs no commands")
             if packed.peek(1):
-                with tarfile.open(fileobj=packed, mode="r:gz") as archive:
-                    # The far side is trusted with its own folder only.
-                    archive.extractall(into, [one for one in archive if one.isfile()], filter="data")
-        except (tarfile.TarError, EOFError, zlib.error) as error:
+                _unpack(gzip.GzipFile(fileobj=packed, mode="rb"), into)
+        except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
             cause = f"the recordings did not arrive whole ({error})."
             raise WattathlonError(f"{shell.host}: {cause} It keeps them, and the same command tries again.") from None
+
+
+def _unpack(stream: gzip.GzipFile, into: Path) -> None:
+    """The far side is trusted with plain files inside its own folder, and no more."""
+    with tarfile.open(fileobj=stream, mode="r|") as archive:
+        for entry in archive:
+            if entry.name.startswith("/") or ".." in Path(entry.name).parts:
+                raise tarfile.ReadError(f"{entry.name!r} is outside its folder")
+            if entry.isfile() and (content := archive.extractfile(entry)):
+                (into / entry.name).parent.mkdir(parents=True, exist_ok=True)
+                with (into / entry.name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+    stream.read()  # The checksum comes last.
 
 
 def _take_in(recording: Path, arrived: Path, raw: Path, messages: str) -> None:

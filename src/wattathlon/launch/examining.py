@@ -40,7 +40,7 @@ def examine_afar(platform: Launching, order: Order, study_folder: Path) -> Findi
     for other in others:
         first.meters += [{**meter, "name": f"{other.host}/{meter['name']}"} for meter in other.meters]
         first.missing += [f"{other.host}: {text}" for text in other.missing if text not in first.missing]
-        first.problems += [f"{other.host}: {text}" for text in other.problems]
+        first.problems += [f"{other.host}: {text.removeprefix(f'{other.host}: ')}" for text in other.problems]
         first.launcher += other.launcher
     hosts = [one.host for one in each]
     first.problems += [f"{host} is listed twice. List each host once." for host in set(hosts) if hosts.count(host) > 1]

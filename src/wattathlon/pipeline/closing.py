@@ -10,7 +10,7 @@ from wattathlon.pipeline.request import RESULTS
 from wattathlon.pipeline.site import SiteStatus, describe_gaps
 from wattathlon.record.format import COMPLETE, FAILED, OUTPUT
 from wattathlon.study.ledger import Ledger
-from wattathlon.study.plan import Job
+from wattathlon.study.plan import Job, Plan
 from wattathlon.study.progress import PENDING, Progress, progress_of
 
 MOST_PROBLEMS = 20
@@ -52,6 +52,17 @@ def describe_launches(jobs: list[Job], results: Path) -> list[str]:
         for one in tickets_in(results / "raw")
         if one.platform in platforms
     ]
+
+
+def describe_held(plan: Plan, ledger: Ledger) -> list[str]:
+    """Someone else's platforms are in no count of what is left to do."""
+    lines = []
+    for name in plan.held:
+        complete = progress_of([job for job in plan.jobs if job.platform == name], ledger).runs[COMPLETE]
+        lines.append(
+            f"{name!r} came from elsewhere, with {complete} of this study's runs. It runs only with --platform."
+        )
+    return lines
 
 
 def close(jobs: list[Job], ledger: Ledger, results: Path, site: SiteStatus | None = None) -> int:

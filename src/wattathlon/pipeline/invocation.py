@@ -19,6 +19,7 @@ from wattathlon.pipeline.request import RAW, RESULTS, Request, Work
 from wattathlon.pipeline.site import MANIFEST, SiteStatus, is_settled, site_manifest, with_telemetry
 from wattathlon.pipeline.supplying import supply_manifest, wanted_files
 from wattathlon.study.again import Attempts
+from wattathlon.study.discovery import study_attributes, trace_attributes
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job, Plan
 
@@ -139,13 +140,14 @@ class Invocation(BaseModel):
         platforms = {name: one.model_dump(include=described, exclude_unset=True) for name, one in known.items()}
         logs = [job.model_dump(exclude={"logs": {"__all__": {"path"}}}) for job in self.plan.jobs if job.logs]
         marked = {name: one.model_dump(include={"phases"}) for name, one in self.plan.study.benchmarks.items()}
-        return digest([platforms, logs, {name: phases for name, phases in marked.items() if phases["phases"]}])
+        patterns = {name: phases for name, phases in marked.items() if phases["phases"]}
+        return digest([platforms, logs, patterns, [trace_attributes(self.plan, name) for name in known]])
 
     def labels_fingerprint(self) -> str:
         jobs = [(job.platform, job.benchmark, [run.id for run in job.runs]) for job in self.plan.jobs]
         return digest(
             [
-                self.plan.study.title,
+                study_attributes(self.plan, [*self.plan.known_platforms, *self.plan.former_credits]),
                 jobs,
                 [(one.system_nodes, one.accelerator) for one in self.plan.known_platforms.values()],
             ]

@@ -25,6 +25,8 @@ DEFAULT_STUDY = Path("config/config.yaml")
 RESULTS = Path("results")
 RAW = RESULTS / "raw"
 CACHE = RESULTS / "cache"
+LOCK = Path(".snakemake/wattathlon.lock")
+"""Held by the one command that may change a study folder."""
 CONFIG_KEYS = ("study", "platform", "benchmark", "parameter", "retry_failed", "measure_again", "pull_again", "data")
 
 

@@ -59,7 +59,7 @@ def add_host(
         recording.add(replace(meter.on_its_host(), **clock), replace(samples, time_ns=moved(samples.time_ns)))
     for interval in part.intervals:
         start_ns, end_ns = moved(np.array([interval.start_ns, interval.end_ns])).tolist()
-        placed = {"stream": f"{host}, {interval.stream}", "rank": max(interval.rank, node)}
+        placed: dict[str, Any] = {"stream": f"{host}, {interval.stream}", "rank": max(interval.rank, node)}
         recording.intervals.append(replace(interval, start_ns=start_ns, end_ns=end_ns, **placed))
     recording.warnings += [f"{host}: {text}" for text in part.warnings if text not in recording.warnings]
     for key, value in part.environment.items():

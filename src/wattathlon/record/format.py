@@ -16,6 +16,7 @@ import wattathlon
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import read_json, slug, write_json
 from wattathlon.record.markers import PHASES_FOLDER, now_ns, read_clocks
+from wattathlon.record.origin import as_merged, merged_run
 
 FORMAT = "wattathlon-recording"
 FORMAT_VERSION = 3
@@ -136,7 +137,7 @@ def read_header(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path}: not a readable recording header ({error!r}). {remedy}") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: format version {version} is too new. Install Wattathlon {release} or later.")
-    return header
+    return as_merged(folder, header)
 
 
 def find_recordings(raw: Path) -> list[Path]:
@@ -215,4 +216,6 @@ def read_launch(folder: Path, header: dict[str, Any]) -> Launch:
             attempt = launch.attempts[-1]
             attempt.end_ns, attempt.status, attempt.reason = at_ns, event["status"], event["reason"]
             attempt.results, attempt.other_cpus = event.get("results", {}), event.get("other_cpus")
+    for attempt in launch.attempts:
+        attempt.run = Run(**merged_run(vars(attempt.run), header))
     return launch

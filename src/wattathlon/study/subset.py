@@ -53,7 +53,7 @@ def _is(value: Any, text: str) -> bool:
     if isinstance(value, bool):
         return text.lower() == str(value).lower()
     if isinstance(value, str):
-        return value in (text, SWITCHES.get(text))
+        return value in (text, SWITCHES.get(text.lower())) or (value in SWITCHES and value == text.lower())
     with suppress(ValueError):
         return bool(value == float(text))
     return False
