@@ -42,8 +42,8 @@ def add_host(
             return time_ns
         first = offsets[0]
         since_ns = time_ns - unix_offset_ns(own) - first["monotonic_offset_ns"] - first["at_ns"]
-        known_ns = [one["at_ns"] - first["at_ns"] for one in offsets]
         drifts_ns = [one["monotonic_offset_ns"] - first["monotonic_offset_ns"] for one in offsets]
+        known_ns = [one["at_ns"] - first["at_ns"] + drift for one, drift in zip(offsets, drifts_ns, strict=True)]
         drift_ns = np.round(np.interp(since_ns, known_ns, drifts_ns)).astype(np.int64)
         result: Integers = since_ns - drift_ns + first["at_ns"] + unix_offset_ns(header)
         return result
