@@ -16,7 +16,12 @@ SLOWEST_FIRST = (
     "test_workflow_changes",
     "test_workflow",
     "test_telemetry",
+    "test_story",
     "test_mlperf",
+    "test_slurm",
+    "test_ssh",
+    "test_nvml",
+    "test_training",
     "test_public_study",
     "test_llm",
 )

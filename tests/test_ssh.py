@@ -257,7 +257,9 @@ def test_doctor_checks_each_host_from_afar(tmp_path, alpha, beta, python38, caps
 def test_sacct_is_asked_where_the_job_ran(tmp_path):
     rows = "JobID|JobIDRaw|State|Start|End|NodeList|AllocCPUS|ConsumedEnergyRaw\\n77|77|COMPLETED|10|110|n1|4|9000\\n"
     write(tmp_path / "bin" / "sacct", f"#!/bin/sh\n[ \"$SLURM_TIME_FORMAT\" = %s ] && printf '{rows}'").chmod(0o755)
-    with sshd(tmp_path / "login", environment={"PATH": f"{tmp_path}/bin:{os.defpath}"}) as server:
+    write(tmp_path / "bin" / "scontrol", "#!/bin/sh\nexit 1").chmod(0o755)
+    with sshd(tmp_path / "login") as server:
+        write(server.home / ".profile", f"PATH={tmp_path}/bin:$PATH")
         login = Shell(Ssh(hosts=[server.url], config_file=str(server.config_file)), server.url)
         reply = slurm.pull(Telemetry(source="slurm"), Window("r", 20 * 10**9, 90 * 10**9, "n1", "77", login))
     assert any(b"|9000" in text for text in reply.files.values())

@@ -37,7 +37,7 @@ def python_without_pytorch(folder):
 
 def compared(study):
     assert (study / "results" / "figures" / "comparison.products.png").exists()
-    return sorted(pd.read_csv(study / "results" / "tables" / "comparison.products.csv").platform)
+    return sorted(pd.read_csv(study / "results" / "tables" / "comparison.products.csv").system)
 
 
 def test_run_archive_verify_unpack_add_a_platform_and_merge_back(tmp_path):

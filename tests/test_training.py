@@ -123,8 +123,9 @@ def test_every_small_model_learns_what_holds_for_samples_that_it_never_saw(model
     smaller = {"image_size": 32} if "image_size" in MODELS[model] else {"sequence_tokens": 32}
     if "classes" in MODELS[model]:
         smaller["classes"] = 2
-    updates = 36 if model == "mobilenet-tiny" else 20
-    training = training_of(model, **smaller, batch_size=16, target_loss=NEVER, max_updates=updates, eval_samples=64)
+    # MobileNet's loss wanders at a small batch, by enough that another CPU's rounding decides where it ends.
+    batch, updates = (64, 40) if model == "mobilenet-tiny" else (16, 20)
+    training = training_of(model, **smaller, batch_size=batch, target_loss=NEVER, max_updates=updates, eval_samples=64)
     results, _ = trained(training)
     assert training.problem() is None
     assert results["last_loss"] < 0.97 * results["first_loss"]

@@ -50,7 +50,7 @@ def measured(tmp_path_factory):
     mlperf_run(folder / "log")
     assert status_of(folder) == {"complete": 0, "failed": 0, "pending": 8}
     done = cli("run", "-d", folder, env={"OMP_NUM_THREADS": "1"})
-    assert re.search(r"\[7/8\] .* left", done.stdout)
+    assert re.search(r"\[6/7\] .* left", done.stdout)
     assert "8 complete (1 out of memory or unsupported)" in done.stdout
     return folder
 

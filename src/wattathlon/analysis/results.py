@@ -123,11 +123,15 @@ def with_batch_label(settings: pd.Series, batches: pd.Series, word: str = "batch
 
 
 def batches_of(frame: pd.DataFrame) -> pd.Series:
-    """Where a training run is given its global batch, `batch_size` has its default and is not what ran."""
+    """Where a training run is given its global batch, the micro-batch follows from it, not from `batch_size`."""
     if BATCH not in frame:
         return pd.Series("", index=frame.index)
-    follows = pd.to_numeric(frame.reindex(columns=["param_global_batch"]).param_global_batch, errors="coerce") > 0
-    return frame[BATCH].mask(follows & _is_training(frame))
+    names = ["param_global_batch", "param_accumulation", "param_replicas"]
+    given, accumulation, replicas = (pd.to_numeric(frame.reindex(columns=names)[n], errors="coerce") for n in names)
+    follows = (given > 0) & _is_training(frame)
+    if not follows.any():
+        return frame[BATCH]
+    return frame[BATCH].astype(object).mask(follows, given / accumulation.fillna(1) / replicas.fillna(1))
 
 
 def points_of(frame: pd.DataFrame) -> list[str]:

@@ -58,6 +58,5 @@ def with_batches_apart(compared: list[Table], runs: pd.DataFrame) -> list[Table]
 
 
 def _named_apart(table: Table, frame: pd.DataFrame) -> Table:
-    """With a global batch given, the parameter `batch_size` has its default and is not what ran."""
     title, caption = table.title.replace("batch size", "micro-batch"), f"{table.caption} {BATCHES}".strip()
     return replace(table, frame=frame.assign(batch_size=frame.micro_batch), title=title, caption=caption)
