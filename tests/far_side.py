@@ -264,7 +264,7 @@ def slurm(folder, *, nodes=1):
     while len(ports) <= nodes:
         ports.add(free_port())
     port = ports.pop()
-    lines = [f"NodeName={name} NodeAddr=127.0.0.1 Port={ports.pop()} CPUs=2" for name in names]
+    lines = [f"NodeName={name} NodeAddr=127.0.0.1 Port={ports.pop()} CPUs=2 RealMemory=8000" for name in names]
     conf = folder / "slurm.conf"
     conf.write_text(SLURM_CONF.format(folder=folder, port=port, user=getpass.getuser(), nodes="\n".join(lines)))
     _write_script(
