@@ -75,3 +75,13 @@ def python38():
     if not python:
         pytest.skip("WATTATHLON_TEST_PYTHON38 does not name a Python 3.8")
     return python
+
+
+@pytest.fixture(scope="module")
+def _one_thread():
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

@@ -103,12 +103,7 @@ def assert_alike(found, expected, tolerance=1e-4):
     torch.testing.assert_close(found, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("_one_thread")
 
 
 @pytest.fixture

@@ -112,7 +112,7 @@ def test_another_ranks_lack_of_memory_is_the_runs(started):
     "error", [torch.OutOfMemoryError("CUDA out of memory"), RuntimeError('"sin" not implemented for X'), KeyError(os)]
 )
 def test_an_error_keeps_its_status_on_the_way_to_rank_0(error):
-    passed = pickle.loads(pickle.dumps(rank._portable(error, 1)))
+    passed = pickle.loads(pickle.dumps(rank.portable_error(error, 1)))
     assert (is_out_of_memory(passed), is_unsupported(passed)) == (is_out_of_memory(error), is_unsupported(error))
     assert type(error).__name__ in str(passed)
 

@@ -32,13 +32,7 @@ LENGTHS = {"batch_size": 2, "prompt_tokens": 9, "output_tokens": 4}
 SMALL = Llm(layers=3, width=64, heads=4, kv_heads=2, ffn_width=95, vocabulary=128, **LENGTHS)
 REAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-
-@pytest.fixture(autouse=True, scope="module")
-def _one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("_one_thread")
 
 
 @pytest.fixture

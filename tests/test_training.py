@@ -61,12 +61,7 @@ def distance(weights, others):
     return max(float((weights[name] - others[name]).abs().max()) for name in weights)
 
 
-@pytest.fixture(autouse=True)
-def _one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("_one_thread")
 
 
 @pytest.fixture

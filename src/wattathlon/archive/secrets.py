@@ -10,7 +10,7 @@ from wattathlon.archive.substitution import Keys, Private, key_of, spellings
 from wattathlon.archive.vocabulary import NUMBER, is_ordinary
 from wattathlon.errors import InputError
 from wattathlon.files import read_head
-from wattathlon.record.secrets import _SECRET_VARIABLE, SHORTEST_SECRET
+from wattathlon.record.secrets import SECRET_VARIABLE, SHORTEST_SECRET
 
 REDACTED = "REDACTED"
 """It needs no quotes in YAML or in a shell."""
@@ -64,7 +64,7 @@ class Secrets:
         """Whether each is surely one, wherever it stands."""
         for name, value in os.environ.items():
             # The recorder's wider rule also takes `TOKENIZERS_PARALLELISM` and `MAX_TOKENS`.
-            likely = _SECRET_VARIABLE.search(name) and len(value) >= 8 and not is_ordinary(value)
+            likely = SECRET_VARIABLE.search(name) and len(value) >= 8 and not is_ordinary(value)
             is_setting = value.lower() in ("0", "1", "true", "false") or (value[:1] == "/" and os.path.exists(value))
             if (likely or SECRET_NAME.search(name)) and not is_setting:
                 self._add(value)

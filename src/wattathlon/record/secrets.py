@@ -11,7 +11,7 @@ from wattathlon.errors import InputError
 from wattathlon.files import read_text
 
 SHORTEST_SECRET = 4
-_SECRET_VARIABLE = re.compile(r"PASS|TOKEN|SECRET|COMMUNITY|KEY|(^|_)PW$", re.IGNORECASE)
+SECRET_VARIABLE = re.compile(r"PASS|TOKEN|SECRET|COMMUNITY|KEY|(^|_)PW$", re.IGNORECASE)
 
 
 def secret(entry: Mapping[str, Any], kind: str) -> str | None:
@@ -35,7 +35,7 @@ def secret(entry: Mapping[str, Any], kind: str) -> str | None:
 
 def without_secrets(text: str) -> str:
     """Blank out what another program repeated from a variable that is named like a secret."""
-    values = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
+    values = [value for name, value in os.environ.items() if SECRET_VARIABLE.search(name)]
     for value in sorted(values, key=len, reverse=True):
         text = text.replace(value, "***") if len(value) >= SHORTEST_SECRET else text
     return text

@@ -76,7 +76,7 @@ class Member:
                 distributed.destroy_process_group()
 
 
-def _portable(error: Exception, index: int) -> Exception:
+def portable_error(error: Exception, index: int) -> Exception:
     """Return an error that pickles, and gives the run the same status."""
     first_line = str(error).strip().partition("\n")[0]
     if isinstance(error, RunFailed):
@@ -98,7 +98,7 @@ def main() -> None:
             do, arguments = pickle.load(sys.stdin.buffer)
             answer = pickle.dumps((None, getattr(member, do)(*arguments)))
         except Exception as error:
-            failure = _portable(error, int(index))
+            failure = portable_error(error, int(index))
             answer = pickle.dumps((failure, None))
         sys.stdout.flush()
         answers.write(answer)

@@ -90,12 +90,12 @@ class Ranks:
         return self._all("call", method, arguments, 1, True)
 
     def warm_up(self, bench: Bench, method: str, *arguments: Any) -> None:
-        device = _Queued(bench.device.name, lambda times: self.call(method, *arguments, times=times))
+        device = QueuedDevice(bench.device.name, lambda times: self.call(method, *arguments, times=times))
         replace(bench, device=device).warm_up(device.step)
 
     def repeat(self, bench: Bench, name: str, method: str, *arguments: Any, **work: Any) -> None:
         """As `Bench.repeat`, with a method that all ranks call equally often. `work` is that of one step of all."""
-        device = _Queued(bench.device.name, lambda times: self.call(method, *arguments, times=times))
+        device = QueuedDevice(bench.device.name, lambda times: self.call(method, *arguments, times=times))
         replace(bench, device=device).repeat(name, device.step, **work)
 
     def close(self) -> None:
@@ -178,7 +178,7 @@ class Ranks:
 
 
 @dataclass(frozen=True)
-class _Queued(Device):
+class QueuedDevice(Device):
     """Counts steps, and runs them when it is synchronised: one message starts a whole chunk, and none is per step."""
 
     run: Callable[[int], object]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Callable
 
 from wattathlon.workloads.base import Bench
-from wattathlon.workloads.ranks import _Queued
+from wattathlon.workloads.ranks import QueuedDevice
 
 if TYPE_CHECKING:
     from wattathlon.workloads.training.replica import Replica
@@ -36,7 +36,7 @@ class Crew:
         """Return a bench and a step for it to loop, such that one order starts a whole chunk of steps."""
         if self._size == 1:
             return bench, getattr(replica, method)
-        device = _Queued(bench.device.name, partial(self.call, replica, method))
+        device = QueuedDevice(bench.device.name, partial(self.call, replica, method))
         return replace(bench, device=device), device.step
 
     def follow(self, replica: Replica) -> None:

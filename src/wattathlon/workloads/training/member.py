@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from wattathlon.record.format import UNSUPPORTED
 from wattathlon.workloads.base import Bench, Refused, RunFailed
 from wattathlon.workloads.device import Device
-from wattathlon.workloads.rank import _portable
+from wattathlon.workloads.rank import portable_error
 from wattathlon.workloads.training.crew import Crew
 from wattathlon.workloads.training.torchrun import LIFELINE, SOCKET
 
@@ -74,7 +74,7 @@ class Member:
     def first_failure(self, error: Exception) -> Exception:
         """Return the first error of any rank on any node. The later ones follow from it."""
         is_refusal = isinstance(error, Refused) and error.status == UNSUPPORTED
-        own = NotImplementedError(str(error)) if is_refusal else _portable(error, self._rank)
+        own = NotImplementedError(str(error)) if is_refusal else portable_error(error, self._rank)
         with suppress(Exception):  # There is no store yet, or its node has gone.
             kind, reason = json.loads(
                 self._store.compare_set("failure", "", json.dumps([type(own).__name__, str(own)]))
