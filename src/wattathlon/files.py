@@ -13,14 +13,15 @@ import sys
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator
+from typing import IO, Any, Iterator, cast
 
 from wattathlon.errors import InputError
 
 HEAD_BYTES = 65536
+LONGEST_LINE_BYTES = 16_000_000
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes | bytearray) -> str:
     """Decode UTF-8, UTF-16 or Windows text, without its byte-order mark and with plain newlines."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
@@ -32,21 +33,42 @@ def decode(data: bytes) -> str:
     return re.sub(r"\r+\n|\r", "\n", text)
 
 
-def read_bytes(path: Path, most: int = -1) -> bytes:
-    """Read a file or its first `most` bytes, unpacked if it is gzipped."""
+@contextmanager
+def _unpacked(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
-            if file.peek(2)[:2] != b"\x1f\x8b":
-                return file.read(most)
-            return gzip.GzipFile(fileobj=file).read(most)
+            yield cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path}: the gzip file is cut short or damaged. Copy it again, or unpack it.") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from None
 
 
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    """Read a file or its first `most` bytes, unpacked if it is gzipped."""
+    with _unpacked(path) as file:
+        return file.read(most)
+
+
 def read_text(path: Path) -> str:
     return decode(read_bytes(path))
+
+
+def read_log(path: Path) -> str:
+    """Read text that is made of lines, and stop at one that is too long."""
+    data, line_bytes = bytearray(), 0
+    with _unpacked(path) as file:
+        for block in iter(lambda: file.read(1 << 20), b""):
+            # A crash or a rotated log leaves a hole of zeros, which is no text.
+            text = block.replace(b"\0", b"").replace(b"\r", b"\n")
+            first_end = text.find(b"\n")
+            if line_bytes + (len(text) if first_end < 0 else first_end) > LONGEST_LINE_BYTES:
+                line = (data.count(b"\n") or data.count(b"\r")) + 1
+                cause = f"it is longer than the limit of {LONGEST_LINE_BYTES // 10**6} MB."
+                raise InputError(f"{path}: line {line}: {cause} Check that this is a log, or delete that line.")
+            line_bytes = line_bytes + len(text) if first_end < 0 else len(text) - text.rfind(b"\n") - 1
+            data += block
+    return decode(data)
 
 
 def read_head(path: Path) -> str:

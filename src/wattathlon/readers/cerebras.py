@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_head, read_text
+from wattathlon.files import read_head, read_log
 from wattathlon.readers.builder import ALONE, alone
 from wattathlon.readers.clock import SECOND_NS, to_unix_ns
 from wattathlon.readers.layout import Layout
@@ -94,7 +94,7 @@ def intervals_of(lines: list[Line], warnings: list[str]) -> list[Interval]:
 
 def _lines(path: Path, zone: str | None, warnings: list[str]) -> list[Line]:
     """A progress bar may stand before a line's time."""
-    text = without_escapes(read_text(path))
+    text = without_escapes(read_log(path))
     found = [(n, parts) for n, line in enumerate(text.split("\n"), start=1) if (parts := LINE.search(line))]
     if not found:
         remedy = "Use run.log from a PyTorch run, made without USE_SHORT_INFO_LOGGING."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_head, read_text
+from wattathlon.files import read_head, read_log
 from wattathlon.readers.clock import CLOCK_CHANGE_S, ZONE_OPTION, to_unix_ns
 from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.readers.mllog import MARK, read_events
@@ -89,7 +89,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout = PLAIN) -> Re
 
 
 def _read_power(path: Path, zone: str | None, warnings: list[str]) -> Samples:
-    lines = read_text(path).rstrip().split("\n")
+    lines = read_log(path).rstrip().split("\n")
     stamps, watts, skipped = [], [], []
     for number, line in enumerate(lines, start=1):
         reading = READING.match(line)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_head, read_text
+from wattathlon.files import read_head, read_log, read_text
 from wattathlon.readers.grid import Grid
 from wattathlon.readers.layout import Layout
 from wattathlon.readers.rows import SEPARATORS
@@ -54,7 +54,8 @@ def has_line(path: Path, pattern: str) -> bool:
 
 class Polls:
     def __init__(self, path: Path) -> None:
-        self.path, self._text = path, read_text(path).lstrip("\0")
+        may_be_json = read_head(path).lstrip().startswith(("{", "["))
+        self.path, self._text = path, (read_text if may_be_json else read_log)(path).lstrip("\0")
         self.warnings: list[str] = []
 
     def lines(self, stamped: bool = True) -> Iterator[Line]:

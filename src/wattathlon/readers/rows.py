@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError, suggest
-from wattathlon.files import read_bytes, read_head, read_text
+from wattathlon.files import read_bytes, read_head, read_log
 from wattathlon.readers.layout import Layout, option
 from wattathlon.record.units import spelled
 
@@ -61,7 +61,7 @@ def rows_of(path: Path, header: Header) -> tuple[Iterator[Row], bool]:
     if header.separator is None:
         rows, ended = _sheet_rows(_workbook(path)[header.sheet], path), True
     else:
-        text = read_text(path)
+        text = read_log(path)
         rows, ended = _text_rows(text, header.separator, path), text.endswith("\n")
     return (row for row in rows if row[0] > header.line), ended
 

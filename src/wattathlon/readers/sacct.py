@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_head, read_text
+from wattathlon.files import read_head, read_log
 from wattathlon.readers.clock import to_unix_ns
 from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.readers.recording import LOG, OWN_CLOCK, Recording, Samples
@@ -55,7 +55,7 @@ def files(path: Path) -> dict[str, Path]:
 def read(paths: dict[str, Path], zone: str | None, layout: Layout = PLAIN) -> Recording:
     recording = Recording(FORMAT, 0, 0)
     jobs = _jobs(paths, zone, recording)
-    load = _load(read_text(paths[CONFIG]) if CONFIG in paths else "", recording.warnings)
+    load = _load(read_log(paths[CONFIG]) if CONFIG in paths else "", recording.warnings)
     for number, (counted, lane) in enumerate(_lanes(jobs, recording.warnings), start=1):
         name = "job" if number == 1 else f"job-{number}"
         nodes = frozenset().union(*(job.nodes for job in lane))
@@ -91,7 +91,7 @@ def joules_of(row: Row, place: str) -> float:
 
 def _jobs(paths: dict[str, Path], zone: str | None, recording: Recording) -> list[Job]:
     path, warnings = paths[JOBS], recording.warnings
-    text, node_cpus = read_text(path), _node_cpus(read_text(paths[NODES]) if NODES in paths else "")
+    text, node_cpus = read_log(path), _node_cpus(read_log(paths[NODES]) if NODES in paths else "")
     jobs: list[Job] = []
     for number, row in rows(text, path).items():
         place, name = f"{path}: line {number}", job_id(row)

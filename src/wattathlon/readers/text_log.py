@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_text
+from wattathlon.files import read_log
 from wattathlon.readers.builder import ALONE
 from wattathlon.readers.clock import SECOND_NS
 from wattathlon.readers.layout import Layout
@@ -27,7 +27,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
     path = paths[ALONE]
     if not layout.phases:
         raise InputError(f"{path}: a text log needs the lines at which its phases start. Give {PATTERNS_OPTION}.")
-    texts, wanted = list(map(plain, read_text(path).split("\n"))), expressions(layout.phases)
+    texts, wanted = list(map(plain, read_log(path).split("\n"))), expressions(layout.phases)
     marked = [row for row, text in enumerate(texts) if any(pattern.search(text) for pattern in wanted)]
     starts = [one.start for one in layout.phases.values()]
     if not any(one.pattern in starts and one.search(texts[row]) for row in marked for one in wanted):

@@ -16,6 +16,7 @@ from wattathlon.record.secrets import secret
 
 KEYS = ("url", "user", "password_env", "password_file", "token_env", "token_file", "ca_file", "verify_tls", "timeout_s")
 REDIRECTS = (301, 302, 307, 308)
+MOST_REPLY_BYTES = 128_000_000
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Server:
         try:
             self._connection.request(method, path, body, {**headers, **self.credentials})
             reply = self._connection.getresponse()
-            return Response(reply.status, reply.msg, reply.read())
+            return Response(reply.status, reply.msg, self._body_of(reply))
         except (OSError, http.client.HTTPException, UnicodeError) as error:
             self.close()
             if reused and isinstance(error, ConnectionError):  # The server had dropped an idle connection.
@@ -113,6 +114,22 @@ class Server:
             else:
                 cause = f"the exchange broke off ({type(error).__name__})"
             raise WattathlonError(f"{self.url}: {cause}") from None
+
+    def _body_of(self, reply: http.client.HTTPResponse) -> bytes:
+        blocks: list[bytes] = []
+        size = 0
+        while size + (reply.length or 0) <= MOST_REPLY_BYTES:
+            block = reply.read(1 << 20)
+            if not block:
+                if reply.length:
+                    raise http.client.IncompleteRead(b"", reply.length)
+                return b"".join(blocks)
+            blocks.append(block)
+            size += len(block)
+        reply.close()
+        self.close()
+        cause = f"its reply is over the limit of {MOST_REPLY_BYTES // 10**6} MB"
+        raise WattathlonError(f"{self.url}: {cause}. Check `url`, or ask for less.")
 
 
 def _origin(parts: SplitResult) -> tuple[str, str]:

@@ -16,11 +16,11 @@ from ruamel.yaml.scalarfloat import ScalarFloat
 from ruamel.yaml.scalarint import ScalarInt
 
 from wattathlon.errors import InputError, suggest
-from wattathlon.files import read_text
+from wattathlon.study import bounded_yaml
 
 Key = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
-MAX_VALUES = 1_000_000
+MAX_VALUES = bounded_yaml.MOST_VALUES
 # Version 3.10 and folder 007 stay text. A key that takes a number reads them as one all the same.
 PADDED = re.compile(r"0\d+|\d+\.\d+0")
 
@@ -28,10 +28,9 @@ PADDED = re.compile(r"0\d+|\d+\.\d+0")
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._values = 0
-        text = read_text(path)
+        text = bounded_yaml.text_of(path)
         try:
-            documents = [tree for tree in YAML().load_all(text) if tree is not None]
+            documents = bounded_yaml.documents_in(text, path)
             if len(documents) != 1 or not isinstance(documents[0], dict):
                 raise InputError(f"{path}: expected one document of `key: value` lines. See the files in config/.")
             self._tree: Any = documents[0]
@@ -77,9 +76,6 @@ class Document:
         return problem["loc"]
 
     def _plain(self, node: Any, key: Key) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES:
-            raise self.error(key[:1], f"its aliases expand to over {MAX_VALUES:,} values. Use fewer.")
         if isinstance(node, dict):
             return {str(name): self._plain(value, (*key, str(name))) for name, value in node.items()}
         if isinstance(node, list):

@@ -60,9 +60,19 @@ class Grid:
             points += self._points(accelerator, "")
         return points
 
+    def most_points(self, platform: str) -> int:
+        """Count without listing them, and so before `exclude`."""
+        return max(math.prod(map(len, self._axes_on(on, platform).values())) for on in (False, True))
+
+    def _axes_on(self, accelerator: bool, platform: str) -> dict[str, list[Any]]:
+        return {
+            **self._axes,
+            **(self._accelerator_axes if accelerator else {}),
+            **self._platform_axes.get(platform, {}),
+        }
+
     def _points(self, accelerator: bool, platform: str) -> list[Point]:
-        own = self._platform_axes.get(platform, {})
-        axes = {**self._axes, **(self._accelerator_axes if accelerator else {}), **own}
+        own, axes = self._platform_axes.get(platform, {}), self._axes_on(accelerator, platform)
         place: Key = ["on_platform", platform] if own else ["grid"]
         where = f"on {platform}, which has no entry in `on_platform`, " if self._platform_axes and not own else ""
         for name in sorted(self._placeholders - axes.keys()):

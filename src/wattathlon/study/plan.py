@@ -19,7 +19,7 @@ from wattathlon.study.ledger import Ledger
 from wattathlon.study.logs import PlannedLog as PlannedLog
 from wattathlon.study.logs import supplied
 from wattathlon.study.merged import held_in
-from wattathlon.study.plan_checks import check_devices, check_pairing
+from wattathlon.study.plan_checks import check_devices, check_pairing, check_size
 from wattathlon.study.platforms import find_platform, load_platform, platform_files
 from wattathlon.study.spec import Platform, Study
 from wattathlon.study.supply import Supply
@@ -123,6 +123,7 @@ def load_plan(
                 raise
     own = {name: file for name, (_, file) in files.items() if name not in added}
     check_pairing(document, study, plan.platforms, [*own, *named])
+    check_size(document, study, plan.platforms, grids)
     check_devices(document, study, plan.platforms, own)
     plan.former_credits = _former_credits(plan, ledger)
     logs = LogJobs(ledger)

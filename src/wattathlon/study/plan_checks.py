@@ -6,7 +6,10 @@ from wattathlon.errors import suggest
 from wattathlon.projection import checks
 from wattathlon.projection.devices import devices_of
 from wattathlon.study.document import Document
+from wattathlon.study.grid import Grid
 from wattathlon.study.spec import Platform, Study
+
+MOST_RUNS = 1_000_000
 
 
 def check_pairing(document: Document, study: Study, platforms: Mapping[str, Platform], own: Collection[str]) -> None:
@@ -25,6 +28,19 @@ def check_pairing(document: Document, study: Study, platforms: Mapping[str, Plat
             if platform not in (own := benchmark.platforms or launched):
                 cause = f"the benchmark runs on no platform named {platform!r}."
                 raise document.error(["benchmarks", name, "on_platform", platform], f"{cause} {suggest(platform, own)}")
+
+
+def check_size(document: Document, study: Study, platforms: Mapping[str, Platform], grids: Mapping[str, Grid]) -> None:
+    launched = [name for name, platform in platforms.items() if not platform.logs]
+    runs = {
+        name: (one.repeats or study.repeats) * sum(map(grids[name].most_points, one.platforms or launched))
+        for name, one in study.benchmarks.items()
+    }
+    if sum(runs.values()) > MOST_RUNS:
+        largest = max(runs, key=runs.__getitem__)
+        cause = f"the study has {sum(runs.values()):,} runs before `exclude`, over the limit of {MOST_RUNS:,}"
+        remedy = "Use fewer values or repeats, or split the study."
+        raise document.error(["benchmarks", largest], f"{cause}, and this benchmark has {runs[largest]:,}. {remedy}")
 
 
 def check_devices(

@@ -52,7 +52,7 @@ class Reply:
             if line and not self.is_done:
                 self._take_line(line, at_ns)
         if len(self._unread) > LONGEST_LINE:
-            self.fail("malformed", "a line has no end", at_ns)
+            self.fail("malformed", f"a line has no end within the limit of {LONGEST_LINE >> 20} MiB", at_ns)
 
     def fail(self, outcome: str, detail: str, at_ns: int) -> None:
         self.outcome, self.detail, self.end_ns, self.is_done = outcome, detail, at_ns, True
