@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from helpers import ROOT, by_name, energy_of, warned, write, write_study
-from wattathlon.dataset.consolidate import _with_former_entries
+from wattathlon.dataset.former_meters import with_former_entries
 from wattathlon.host import allocation
 from wattathlon.host.devices import ANSWERS_VARIABLE
 from wattathlon.host.leader import Leader
@@ -40,7 +40,7 @@ def test_a_host_whose_clock_was_not_measured_says_so(tmp_path):
 
 def test_each_hosts_meter_follows_its_entry_to_a_new_name():
     entry = {"source": "command", "command": "read-bmc", "each_host": True}
-    recording, _ = _with_former_entries(
+    recording, _ = with_former_entries(
         read_path(VERSION_3), Platform(meters={"bmc": entry}), Platform(meters={"node": entry})
     )
     assert [meter.group for meter in recording.meters] == ["alpha/node", "beta/node"]

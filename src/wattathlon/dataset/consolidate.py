@@ -1,12 +1,11 @@
 """From the recordings in `results/raw` to `results/traces`."""
 
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
+from wattathlon.dataset.former_meters import with_former_entries
 from wattathlon.dataset.identity import environment_of, hosts_of
-from wattathlon.dataset.join import renamed
 from wattathlon.dataset.telemetry import CUT_FROM, Shelf
 from wattathlon.dataset.trace import Trace, make_trace, trace_path, write_trace
 from wattathlon.errors import InputError
@@ -16,10 +15,9 @@ from wattathlon.readers.recording import Recording
 from wattathlon.record.format import EVENTS, SAMPLES_FOLDER, find_recordings, read_header
 from wattathlon.record.markers import PHASES_FOLDER
 from wattathlon.record.meter import Meter
-from wattathlon.record.meters import declarable
 from wattathlon.study.meters import unmatched_warnings
 from wattathlon.study.plan import Plan
-from wattathlon.study.spec import CONSTANT, Connection, MeterSettings, Platform
+from wattathlon.study.spec import CONSTANT, Platform
 
 
 def consolidate_recording(plan: Plan, folder: Path, traces: Path, shelf: Shelf | None = None) -> Path:
@@ -37,7 +35,7 @@ def trace_of(plan: Plan, folder: Path, shelf: Shelf | None = None) -> tuple[Reco
     else:
         recording = read_planned(plan, folder)
         platform = plan.known_platforms.get(recording.platform) or stored_platform(header)
-        recording, platform = _with_former_entries(recording, stored_platform(header), platform)
+        recording, platform = with_former_entries(recording, stored_platform(header), platform)
     if recording.format == results_mapping.FORMAT:
         recording.meters, platform = _as_summaries(recording, platform, header)
     try:
@@ -63,28 +61,6 @@ def _as_summaries(table: Recording, platform: Platform, header: dict[str, Any]) 
     meters = [replace(one, subsystem="accelerator") if boundary == "accelerator" else one for one in table.meters]
     described = {name: one for name, one in platform.meters.items() if one.source != CONSTANT}
     return meters, Platform(boundary=boundary, meters=described)
-
-
-def _with_former_entries(recording: Recording, then: Platform, now: Platform) -> tuple[Recording, Platform]:
-    """A declared meter follows its entry to a new name. If the entry is gone, it keeps the place that it had."""
-
-    def connection(entry: MeterSettings) -> dict[str, Any]:
-        return entry.model_dump(include={*Connection.model_fields, "source", "sensor"})
-
-    gone = {name: one for name, one in then.meters.items() if one.source in declarable() and name not in now.meters}
-    added = {name: connection(entry) for name, entry in now.meters.items() if name not in then.meters}
-    names = {old: new for old, entry in gone.items() for new in added if added[new] == connection(entry)}
-    kept = {name: entry.model_copy() for name, entry in gone.items() if name not in names}
-    for entry, key in product(kept.values(), ("parent", "same_as")):
-        link = names.get(getattr(entry, key), getattr(entry, key))
-        if link:
-            setattr(entry, key, link if link in now.meters or link in kept else None)
-    groups = {
-        meter.group: meter.group.removesuffix(meter.own_group) + new + meter.own_group.removeprefix(old)
-        for meter, (old, new) in product(recording.meters, names.items())
-        if meter.own_group == old or meter.own_group.startswith(f"{old}.")
-    }
-    return renamed(recording, groups), now.model_copy(update={"meters": kept | now.meters})
 
 
 def read_planned(plan: Plan, folder: Path) -> Recording:
