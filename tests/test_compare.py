@@ -92,12 +92,15 @@ def test_environments_are_compared_though_the_newer_replaced_the_older(tmp_path,
     )
     with pytest.raises(InputError, match="no point was measured in two environments"):
         compare(tmp_path)
-    record(tmp_path, "rig", THRICE, hour=1, seconds=[2.49, 2.5, 2.51], stated={"gpu0.power_limit_w": "250"})
+    later = [*THRICE, *runs_of("rig", [3])]
+    record(tmp_path, "rig", later, hour=1, seconds=[2.49, 2.5, 2.51, 2], stated={"gpu0.power_limit_w": "250"})
     rows = compare(tmp_path)
     time = train(rows, "time")
     assert (time.system_a, time.system_b) == ("rig (environment 1)", "rig (environment 2)")
     assert (time.relative, time.verdict, time.changed) == (approx(0.25), "exceeds", "device_power_limit_w: 400 to 250")
-    assert rows[rows.verdict == "no partner"].point.tolist() == ["size=2"]
+    alone = rows[rows.verdict == "no partner"].set_index("point")
+    assert alone.index.tolist() == ["size=2", "size=3"]
+    assert (alone.system_a["size=2"], alone.system_b["size=3"]) == ("rig (environment 1)", "rig (environment 2)")
 
 
 def test_two_platforms_are_matched_by_their_work(tmp_path, capsys):

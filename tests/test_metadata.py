@@ -240,7 +240,7 @@ def test_the_methods_say_what_was_done_and_never_call_a_model_measured(full):
             "1 constant for cooling (declared, assumed accuracy 25%)",
             "in no total: 1 power gauge",
             "A run used 2 devices",
-            "2 points (size 1 and 2), with 1 to 2 complete runs of each",
+            "; size 1 and 2), with 1 to 2 complete runs of each",
             "Of 4 runs, 3 completed and 1 ran out of memory. The recordings also keep 1 superseded",
         ],
         laptop: [

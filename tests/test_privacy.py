@@ -22,7 +22,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from recorded import plan_of, record
+from recorded import plan_of, record, runs_of, study
 
 from helpers import EPOCH_NS, contents, gauge, write, write_study
 from stand_ins.example_study import import_logs
@@ -46,7 +46,8 @@ from wattathlon.launch.logs import store_log
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW
 from wattathlon.readers import detect, excerpt, read_stored
 from wattathlon.readers.layout import PLAIN
-from wattathlon.record.format import find_recordings, read_header
+from wattathlon.record.format import Run, find_recordings, read_header
+from wattathlon.record.origin import run_id
 from wattathlon.site.pulling import Puller, windows_of
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.progress import progress_of
@@ -275,6 +276,10 @@ def redacted(text):
         ("--api-key {} --batch 8", "q7Zr-19xk"),
         ("--password={}", "admin"),
         ("sshpass -p {} ssh x", "hunter2"),
+        ("wandb login --relogin {}", "0123456789abcdef" * 2),
+        ("docker login -u reader -p {} registry.example", "hunter2"),
+        ("Namespace(wandb_key='{}', sort_key='loss')", "q7Zr19xkAb"),
+        ("\x1b[1mpassword\x1b[0m: {}", "q7Zr19xkAb"),
         ("ipmitool -H bmc -U reader -P {} -p 623", "calvin"),
         ("curl -s -u reader:{} https://x", "s3same"),
         ("https://reader:{}@x.example/a", "p%40ss"),
@@ -298,6 +303,7 @@ def test_a_secret_is_known_by_its_form(form, secret):
         "max_tokens=512 tokens: 1024 per_token=0.5 12 ms/token: 3 pad_token=[PAD] eos_token: </s> token: 17",
         ':::MLLOG {"key": "run_start"} tokenizer=gpt2 password_env: BMC_PASSWORD PWD=/work pass: 3',
         "export HF_TOKEN=$(cat ~/.token) API_KEY=${KEY} --token {token} use_auth_token=True Invalid token: expected",
+        "wandb: Use `wandb login --relogin` to force relogin. Run wandb login first. docker run -p 8080:80 login",
         "task-management-and-scheduling-notes ssh://reader@host:22/a@b",
     ],
 )
@@ -601,3 +607,21 @@ def test_a_replacement_that_would_change_a_joule_stops_the_archive(tmp_path):
     record(folder, host="quux07", meter={"name": "QUUX07"})
     with pytest.raises(WattathlonError, match="would change its energies"):
         public(folder, True)
+
+
+def test_an_alias_may_sort_otherwise_than_its_platform(tmp_path):
+    record(study(tmp_path / "mine"))
+    for name, sizes in ("lab", [1, 2]), ("zebra7", [1]):
+        record(study(tmp_path / name, name), name, runs_of(name, sizes))
+        merge([tmp_path / name], tmp_path / "mine" / DEFAULT_STUDY, tmp_path / "mine", {})
+    staged, _ = public(tmp_path / "mine", hide=["zebra7"])
+    assert sorted(joules(staged)) == sorted(joules(tmp_path / "mine"))
+
+
+def test_a_readers_runs_of_a_redacted_command_do_not_stop_the_next_archive(tmp_path):
+    text = "platforms: [rig]\nbenchmarks: {job: {workload: command, command: 'true --api-key q7Zr19xkAb'}}"
+    folder, redacted = tmp_path / "study", {"command": "true --api-key REDACTED"}
+    write_study(folder, text, rig="device: cpu")
+    record(folder, runs=[Run(run_id("rig", "command", redacted, 0, 0), "job", "command", redacted)])
+    staged, _ = public(folder)
+    assert progress_of(sealed_plan(staged).jobs, Ledger(staged / RAW)).runs["complete"] == 1

@@ -79,7 +79,8 @@ def _of_environments(side: Side, platform: str) -> Iterator[Pair]:
     own = runs[(runs.platform == platform) & (runs.status == COMPLETE) & runs.run_id.isin(runs.run_id[runs.counted])]
     own = own.sort_values("start").drop_duplicates(["run_id", NUMBER], keep="last")
     for groups in _grouped([(side, own)])[0].values() if own[NUMBER].nunique() > 1 else []:
-        yield from [(groups[0], None)] if len(groups) == 1 else pairwise(groups)
+        alone: Pair = (groups[0], None) if groups[0].first(NUMBER) == own[NUMBER].min() else (None, groups[0])
+        yield from [alone] if len(groups) == 1 else pairwise(groups)
 
 
 def _of_platforms(a: Side, one: str, b: Side, other: str) -> Iterator[Pair]:

@@ -66,6 +66,8 @@ class Merge:
         for folder in [folder for folder in headers if folder not in runs]:
             arrivals += self._telemetry(folder, headers[folder], target, needs, bool(others))
         self.present += len(headers) - len(arrivals)
+        if name in renames and (known := self._known_as(runs)) not in (None, target):
+            self.notes.append(f"{name}: its recordings that are here already keep their name, {known}.")
         if not arrivals:
             return
         theirs, document = platform_in(source, name, headers)

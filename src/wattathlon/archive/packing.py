@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
@@ -38,15 +38,23 @@ class Packed:
     warnings: list[str]
 
 
-def write_archive(folder: Path, study: Path, output: Path, anonymise: bool = False, hide: Sequence[str] = ()) -> Packed:
+def write_archive(
+    folder: Path,
+    study: Path,
+    output: Path,
+    anonymise: bool = False,
+    hide: Sequence[str] = (),
+    on_start: Callable[[], None] = lambda: None,
+) -> Packed:
     """The study folder is only read."""
     _check_output(folder, output)
     ledger = Recorded(folder / RAW)
     own_plan = load_plan(study, folder, ledger)
     if all(header["kind"] == "telemetry" for header in ledger.headers.values()):
         raise InputError(f"{folder / RAW}: there is no recording to pack. Measure first, with: wattathlon run")
-    pending = progress_of(own_plan.jobs, ledger).runs[PENDING]
+    pending = progress_of([job for job in own_plan.jobs if job.platform not in own_plan.unlisted], ledger).runs[PENDING]
     warnings = [f"{pending} run(s) of the study are pending, and the archive lacks them."] if pending else []
+    on_start()
     with tempfile.TemporaryDirectory(prefix="wattathlon-") as scratch:
         staged = Path(scratch).resolve() / "study"
         with naming(staged, folder):

@@ -16,9 +16,10 @@ from wattathlon.dataset.consolidate import consolidate_recording, distinct_recor
 from wattathlon.dataset.telemetry import Shelf
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.pipeline.request import RAW
+from wattathlon.record.format import COMPLETE, FAILED
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Plan
-from wattathlon.study.progress import progress_of
+from wattathlon.study.progress import Progress, progress_of
 
 REMEDY = (
     "No archive was written. Look for a pattern, a key or a column in the platform file that has only a part of a "
@@ -43,9 +44,12 @@ def refuse_other_results(staged: Path, cleaned: Path) -> None:
     except InputError as error:
         cause = str(error).replace(f"{cleaned.resolve()}/", "")
         raise WattathlonError(f"With its private texts replaced, the study cannot be read: {cause} {REMEDY}") from None
-    if states != cleaned_states or len(entries) != len(cleaned_entries):
-        cause = f"its runs would be {cleaned_states[0]} in place of {states[0]}, or be other ones."
-        raise WattathlonError(f"With the study's private texts replaced, {cause} {REMEDY}")
+    # A pending run may turn out to be done: a reader of an earlier archive ran its command with the secret replaced.
+    has_lost = any(cleaned_states.runs[state] < states.runs[state] for state in (COMPLETE, FAILED))
+    if has_lost or _sizes(states) != _sizes(cleaned_states) or len(entries) != len(cleaned_entries):
+        cause = f"its runs would be {cleaned_states.runs} in place of {states.runs}, or be other ones."
+        remedy = f"{REMEDY} Runs whose parameters differ only in a secret or a name need one more parameter."
+        raise WattathlonError(f"With the study's private texts replaced, {cause} {remedy}")
     for entry, other in zip(entries, cleaned_entries, strict=True):
         (labels, joules), (other_labels, other_joules) = _joules(entry), _joules(other)
         if labels != other_labels or not np.allclose(joules, other_joules, rtol=1e-9, atol=1e-9, equal_nan=True):
@@ -70,13 +74,17 @@ def entries_of(plan: Plan, raw: Path, scratch: Path) -> list[Entry]:
     return attribute_traces([consolidate_recording(plan, one, scratch, shelf) for one in folders])
 
 
-def _results(study: Path) -> tuple[list[Any], list[Entry]]:
+def _results(study: Path) -> tuple[Progress, list[Entry]]:
     plan, raw = sealed_plan(study), study / RAW
     progress = progress_of(plan.jobs, Ledger(raw))
     with tempfile.TemporaryDirectory(prefix="wattathlon-") as scratch:
         entries = entries_of(plan, raw, Path(scratch))
-    jobs = [[job[state] for state in progress.runs] for job in progress.jobs]
-    return [progress.runs, jobs], sorted(entries, key=lambda one: (one.row.start_ns, np.nansum(_joules(one)[1])))
+    return progress, sorted(entries, key=lambda one: (one.row.start_ns, np.nansum(_joules(one)[1])))
+
+
+def _sizes(progress: Progress) -> list[int]:
+    """An alias may sort otherwise than its name, so the jobs' order says nothing."""
+    return [sum(progress.runs.values()), *sorted(sum(job[state] for state in progress.runs) for job in progress.jobs)]
 
 
 def _joules(entry: Entry) -> tuple[list[Any], list[float]]:

@@ -10,6 +10,7 @@ from wattathlon.archive.substitution import Keys, Private, key_of, spellings
 from wattathlon.archive.vocabulary import NUMBER, is_ordinary
 from wattathlon.errors import InputError
 from wattathlon.files import read_head
+from wattathlon.record.output import without_escapes
 from wattathlon.record.secrets import SECRET_VARIABLE, SHORTEST_SECRET
 
 REDACTED = "REDACTED"
@@ -21,13 +22,16 @@ _NOT_A_MODELS = "".join(
 )
 NAME = (
     rf"(?:pass(?:word|wd|phrase)|secret|{_NOT_A_MODELS}(?<!/)token|community|credentials?"
-    r"|(?:api|access|secret|private|account|license|auth)[-_]?key|(?-i:_KEY|_PWD?|PASS)|(?<=[?&])(?:key|sig(?:nature)?))"
+    r"|(?:api|access|secret|private|account|license|auth|wandb|hf|openai|comet)[-_]?key"
+    r"|(?-i:_KEY|_PWD?|PASS)|(?<=[?&])(?:key|sig(?:nature)?))"
 )
 VALUE = r"""(?:\\?"(?P<a>[^"\n]+?)\\?"|'(?P<b>[^'\n]+)'|(?P<c>[^\s"'`;&\\]+))"""
 LEADS = (
     rf"""{NAME}\\?["']?[ \t]*(?:=|:(?=[ \t"'\\]))[ \t]*""",
     rf"(?<![\w-])--[\w-]{{0,30}}{NAME}[ \t]+",
     r"sshpass[ \t]+-p[ \t]*",
+    r"wandb[ \t]+login(?:[ \t]+--(?:host[ \t]+)?\S+)*[ \t]+(?=[\"']?[\w-]{20})",
+    r"(?:docker|podman|apptainer|singularity|enroot)\b.{0,40}?[ \t]login\b.{0,120}?[ \t](?-i:-p)[ \t]*",
     r"ipmitool\b.{0,120}?[ \t](?-i:-P)[ \t]*",
     r"snmp[a-z]+\b.{0,120}?[ \t](?-i:-[cAX])[ \t]*",
     r"""curl\b.{0,120}?[ \t](?:-u|--user)[ \t=]*["']?[\w.@-]+:""",
@@ -37,7 +41,7 @@ LEADS = (
 ASSIGNMENTS = [re.compile(lead + VALUE, re.IGNORECASE) for lead in LEADS]
 _SOUNDS = r"(?:pass[a-z]*|secret|token|community|credentials?|key(?<!\"key)|_pwd?|sig[a-z]*)"
 HINTS = [re.compile(hint) for hint in (rf"{_SOUNDS}[\\\"' \t]*[=:]", rf"--[\w-]{{0,50}}{_SOUNDS}")]
-HINTS += [re.compile(hint) for hint in ("sshpass", "ipmitool", "snmp", "curl", "authorization")]
+HINTS += [re.compile(hint) for hint in ("sshpass", "wandb", "login", "ipmitool", "snmp", "curl", "authorization")]
 """For each of those, what a line in lower case must hold to be worth the search."""
 IN_URL = re.compile(r"://(?:[^\s/:@]*:([^\s/]+)|(?:(?<=http://)|(?<=https://))([^\s/:@]{16,}))@")
 BEARER = re.compile(r"[Bb]earer[ \t]+((?=[\w.~+/=-]*\d)[\w.~+/=-]{8,}|[\w.~+/=-]{20,})", re.ASCII)
@@ -80,7 +84,8 @@ class Secrets:
             self._add("" if key.endswith("_token") and NUMBER.fullmatch(text) else text)
         elif keys == ("command",) and (word := WHOLE_WORD.fullmatch(text)) and not NO_SECRET.fullmatch(word[1]):
             self._add("" if NUMBER.fullmatch(word[1]) else word[1])
-        self._search(f"{key} {text}" if key.startswith("-") else text)
+        for seen in dict.fromkeys([text, without_escapes(text)]):
+            self._search(f"{key} {seen}" if key.startswith("-") else seen)
 
     def privates(self) -> Iterator[Private]:
         for secret, sure in sorted(self._found.items()):

@@ -42,9 +42,8 @@ def stage(plan: Plan, ledger: Ledger, folder: Path, staged: Path) -> None:
     changes = {(key,): None for key in LOCAL_FOLDERS if getattr(plan.study, key)}
     changes |= {} if listed == plan.study.platforms else {("platforms",): listed}
     _copy_yaml(plan.path, staged / DEFAULT_STUDY, changes)
-    if plan.unlisted:
-        # Their origins are the user's paths. All are held, so that `unpack` has no need to change this file.
-        write_held(staged, {name: Held(origin="an archive", added=name in plan.unlisted) for name in stems})
+    # Their origins are the user's paths. All are held, so that none runs unasked even in a folder unzipped by hand.
+    write_held(staged, {name: Held(origin="an archive", added=name in plan.unlisted) for name in stems})
     if plan.path.with_suffix(MODEL_PINS).is_file():
         shutil.copyfile(plan.path.with_suffix(MODEL_PINS), (staged / DEFAULT_STUDY).with_suffix(MODEL_PINS))
     _copy_recordings(folder / RAW, staged / RAW)
@@ -55,7 +54,7 @@ def _free_stem(stem: str, name: str, taken: list[str]) -> str:
     """Files from different folders may have one name."""
     is_plain = re.fullmatch(r"\w([\w .+-]*\w)?", stem) and not stem.endswith(SUFFIXES)
     is_free = layout.composed(stem).casefold() not in {layout.composed(one).casefold() for one in taken}
-    return stem if is_plain and is_free else f"{slug(name)}-{digest(name, 6)}"
+    return stem if is_plain and is_free else f"{slug(name).removesuffix(f'-{digest(name, 6)}')}-{digest(name, 6)}"
 
 
 def _own_dataset(platform: Platform, path: Path, staged: Path) -> Changes:

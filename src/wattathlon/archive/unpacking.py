@@ -72,7 +72,7 @@ def _belongs(name: Path) -> bool:
 
 def _commands(benchmark: Benchmark) -> Iterator[str]:
     if command := benchmark.command:
-        yield f"runs {command if isinstance(command, str) else shlex.join(command)}"
+        yield f"runs {command.strip() if isinstance(command, str) else shlex.join(command)}"
     for grid in (benchmark.grid, benchmark.on_accelerator, *benchmark.on_platform.values()):
         for key, given in grid.items():
             values = ", ".join(map(str, given if isinstance(given, list) else [given]))

@@ -6,6 +6,7 @@ import shlex
 import sys
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,8 +37,8 @@ def archive_and_tell(folder: Path, study: Path | None, output: Path, anonymise: 
         if lock.exists():
             stack.enter_context(locked(lock, exclusive=False, waiting=f"Waiting for `wattathlon run` in {folder}."))
         stack.enter_context(host_lock(measuring=False))
-        print("Deriving everything again from the recordings", flush=True)
-        packed = write_archive(folder, path, output, anonymise, hide)
+        tell = partial(print, "Deriving everything again from the recordings", flush=True)
+        packed = write_archive(folder, path, output, anonymise, hide, tell)
     for note in packed.notes:
         print(note)
     counts = f"{packed.recordings} recording(s); {packed.counted} of {packed.attempts} attempt(s) count"

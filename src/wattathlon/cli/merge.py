@@ -56,7 +56,7 @@ def _outcome(done: Merge) -> dict[str, Any]:
 
 def _lines(told: dict[str, Any], folder: Path, study: Path | None) -> list[str]:
     if not told["added"]:
-        return [f"Nothing to add: the study has all {told['present']} recording(s) already."]
+        return [f"Nothing to add: the study has all {told['present']} recording(s) already.", *told["notes"]]
     lines = []
     for name, count in Counter(one["platform"] for one in told["added"]).items():
         grown = sum(one["grown"] for one in told["added"] if one["platform"] == name)

@@ -18,7 +18,7 @@ HOST_LOCK = "/tmp/wattathlon-host.lock"
 def host_lock(*, measuring: bool) -> ContextManager[None]:
     """Measuring has the host to itself, across studies and users. Analyses share it with each other."""
     path = Path(os.environ.get(LOCK_VARIABLE, HOST_LOCK))
-    return locked(path, exclusive=measuring, waiting=f"Waiting for another study on this host ({path}).")
+    return locked(path, exclusive=measuring, waiting=f"Waiting for another study or platform on this host ({path}).")
 
 
 @contextmanager

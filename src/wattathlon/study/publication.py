@@ -114,6 +114,8 @@ class Author(Section):
 
 
 def _named(given: Any) -> Any:
+    if isinstance(given, str):
+        raise ValueError("input should be a list in brackets, such as [{family: ..., given: ...}]")
     return [{"name": one} if isinstance(one, str) else one for one in given] if isinstance(given, list) else given
 
 

@@ -66,7 +66,7 @@ def _origins(contents: Contents) -> Iterator[str]:
 
 def _never_attempted(contents: Contents) -> Iterator[str]:
     attempted = set(contents.attempts.run_id.values.tolist())
-    for name in contents.plan.platforms:
+    for name in [name for name in contents.plan.platforms if name not in contents.plan.unlisted]:
         planned = {run.id for job in contents.plan.jobs if job.platform == name and not job.logs for run in job.runs}
         if left := len(planned - attempted):
             yield f"The study file also plans {counted(left, 'run')} on {name} with no recording."

@@ -23,7 +23,7 @@ ENDINGS = {
     INCOMPLETE: "did not finish",
 }
 NOT_LOOPED = ("command", "imported", results_mapping.WORKLOAD)
-ALWAYS_NAMED = ("model", "operation", "precision")
+ALWAYS_NAMED = ("command", "model", "operation", "precision")
 MOST_VALUES = 6
 
 
