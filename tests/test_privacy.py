@@ -22,7 +22,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from recorded import plan_of, record, runs_of, study
+from recorded import plan_of, record, runs_of
+from recorded import study as small_study
 
 from helpers import EPOCH_NS, contents, gauge, write, write_study
 from stand_ins.example_study import import_logs
@@ -610,9 +611,9 @@ def test_a_replacement_that_would_change_a_joule_stops_the_archive(tmp_path):
 
 
 def test_an_alias_may_sort_otherwise_than_its_platform(tmp_path):
-    record(study(tmp_path / "mine"))
+    record(small_study(tmp_path / "mine"))
     for name, sizes in ("lab", [1, 2]), ("zebra7", [1]):
-        record(study(tmp_path / name, name), name, runs_of(name, sizes))
+        record(small_study(tmp_path / name, name), name, runs_of(name, sizes))
         merge([tmp_path / name], tmp_path / "mine" / DEFAULT_STUDY, tmp_path / "mine", {})
     staged, _ = public(tmp_path / "mine", hide=["zebra7"])
     assert sorted(joules(staged)) == sorted(joules(tmp_path / "mine"))

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -179,3 +180,24 @@ def test_doctor_looks_at_a_compute_node(tmp_path, queued, capsys):
     assert found["meters"]
     assert check_and_tell("large", tmp_path, None, False) == 1
     assert "sbatch would refuse" in capsys.readouterr().out
+
+
+def test_a_queued_job_is_found_after_edits_a_new_name_and_a_move(tmp_path, cluster, login, queued):
+    blocker = cluster.run("sbatch", "--parsable", "-N2", "--exclusive", "--wrap=sleep 500").strip()
+    folder, benchmarks = tmp_path / "old", {"mine": command("true")}
+    ssh = {"ssh": {"hosts": login.url, "config_file": "ssh_config"}}
+    study(folder, benchmarks, cluster=queued() | ssh)
+    shutil.copy(login.config_file, folder / "config" / "platforms" / "ssh_config")
+    with subprocess.Popen([*MEASURING, folder], env=os.environ | IMPORTABLE, stdout=subprocess.PIPE, text=True) as user:
+        assert any("waits in the queue" in line for line in user.stdout)
+        user.kill()
+    folder = folder.rename(tmp_path / "new")
+    job = job_of(folder)
+    study(folder, benchmarks, renamed=queued() | ssh)
+    assert f"mine on cluster: job {job} with 1 run(s) has not been" in cli("status", "-d", folder).stdout
+    study(folder, benchmarks, cluster=queued(time_limit_min=5) | ssh)
+    with subprocess.Popen([*MEASURING, folder], env=os.environ | IMPORTABLE, stdout=subprocess.PIPE, text=True) as user:
+        assert f"To use the new ones: scancel {job}" in user.stdout.readline()
+        cluster.run("scancel", blocker)
+        user.communicate()
+    assert (statuses(folder), jobs_of(folder)) == (["complete"], {job})

@@ -2,6 +2,8 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +18,7 @@ from wattathlon.cli.doctor import check_and_tell
 from wattathlon.errors import InputError
 from wattathlon.launch.shell import Shell, far_word
 from wattathlon.launch.tickets import tickets_in
+from wattathlon.pipeline.request import Request, Work
 from wattathlon.record.format import find_recordings, read_header, read_launch
 from wattathlon.site import slurm
 from wattathlon.site.client import Window
@@ -23,6 +26,7 @@ from wattathlon.study.document import Document
 from wattathlon.study.launching import Ssh
 from wattathlon.study.platforms import load_platform
 from wattathlon.study.spec import Telemetry
+from wattathlon.workloads.command import Command
 
 AWKWARD = """it's a "b" $(touch pwned) `touch pwned` ; \\ ! * é"""
 SHIFT_S = 2.0
@@ -307,3 +311,39 @@ def test_a_bad_way_there_is_refused(tmp_path, keys, cause):
     with pytest.raises(InputError, match=r"far\.yaml") as refusal:
         load_platform(Document(write(tmp_path / "far.yaml", keys)))
     assert cause in str(refusal.value)
+
+
+def test_a_sent_script_runs_in_the_platforms_python_and_what_it_writes_is_kept(tmp_path, alpha, python38, capsys):
+    write(tmp_path / "go.sh", "#!/bin/sh\npython -V >version").chmod(0o755)
+    platform = over_ssh(alpha, python=python38, send=["go.sh"], folder="elsewhere")
+    study(tmp_path, {"writes": command("./go.sh"), "reads": command("cat go.sh")}, box=platform)
+    assert measure(tmp_path) == []
+    [kept] = (alpha.home / "elsewhere" / "kept").iterdir()
+    assert (kept / "version").read_text().startswith("Python 3.8")
+    assert f"writes wrote files, which are kept on {alpha.url} in {kept}" in capsys.readouterr().out
+    assert not list((alpha.home / "elsewhere").glob("box-*"))
+
+
+def test_files_that_a_run_names_and_that_are_not_sent_are_pointed_out(tmp_path):
+    for name in "job.py", "sent/a.py", "photos/cat/1.png":
+        write(tmp_path / name, "")
+    mine = command(["python", "{script}", "./sent/a.py", "/etc/hosts", "photos"], grid={"script": "job.py"})
+    benchmarks = {"mine": mine, "net": {"workload": "training", "grid": {"data": "photos"}}}
+    path = study(tmp_path, benchmarks, box={"ssh": "box.example", "device": "cpu", "send": ["sent"]})
+    said = Work.of(Request(study=path), tmp_path).check(tmp_path)
+    assert [text.split("'")[1] for text in said] == ["job.py", "photos"]
+
+
+def test_set_up_commands_leave_a_local_command_in_the_study_folder(tmp_path):
+    folder = write(tmp_path / "$HOME's" / "job.sh", 'echo "$X" >seen').parent
+    here = {"device": "cpu", "setup": ["export X=1"], "folder": str(tmp_path / "far")}
+    study(folder, {"mine": command("sh job.sh")}, here=here)
+    assert (measure(folder), (folder / "seen").read_text()) == ([], "1\n")
+
+
+@pytest.mark.parametrize(("first", "refused"), [("/bin/sh\r", True), ("/usr/bin/env sh\r", True), ("/bin/sh", False)])
+def test_a_script_is_found_beside_the_study_and_windows_line_endings_are_named(tmp_path, monkeypatch, first, refused):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "go.sh", f"#!{first}\ntrue\n").chmod(0o755)
+    with pytest.raises(InputError, match="Unix line endings") if refused else nullcontext():
+        assert Command.check([Command("./go.sh", {})], "cpu", Path()) == []

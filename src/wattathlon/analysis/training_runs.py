@@ -17,7 +17,7 @@ FOREIGN = ("command", "imported")
 LAYOUT = ["accumulation", "replicas", "devices_per_replica", "device_iterations", "nodes"]
 COUNTS = ["batch_size", "global_batch", "devices", *LAYOUT]
 GOALS = ["target_loss", "target_accuracy", "epochs", "dataset_samples"]
-ALWAYS_NAMED = ["precision", "target_loss", "target_accuracy"]
+ALWAYS_NAMED = ["precision", "data", "target_loss", "target_accuracy"]
 Row = dict[Any, Any]
 
 
@@ -137,7 +137,7 @@ def _settings(runs: pd.DataFrame) -> list[str]:
 
 
 def _fewest(values: pd.DataFrame) -> list[str]:
-    """Leave out a parameter that tells no further runs apart, but never the precision or a target."""
+    """Leave out a parameter that tells no further runs apart, but never the precision, the data or a target."""
     shown = [name for name in ALWAYS_NAMED if name in values]
     for name in sorted(set(values.columns) - set(shown)):
         if len(values[[*shown, name]].drop_duplicates()) > (len(values[shown].drop_duplicates()) if shown else 1):

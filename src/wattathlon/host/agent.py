@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 import time
 from contextlib import suppress
@@ -39,6 +40,8 @@ def main() -> None:
         os.chdir(workdir)
         _use_shipped_code(Path(folder))
         order = Order.of_json(read_json(Path(folder) / ORDER))
+        if "/" in str(order.header.get("platform_file", {}).get("python")):
+            _put_python_on_path()
         if mode == EXAMINE:
             say("findings", **asdict(examine_order(order, int(node))))
         elif int(node):
@@ -66,6 +69,12 @@ def _use_shipped_code(folder: Path) -> None:
         paths.append(str(folder / SPARE))
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     os.environ.pop(ANSWERS_VARIABLE, None)  # sbatch passes on what was true of the login node.
+
+
+def _put_python_on_path() -> None:
+    """A command's `python` or `torchrun` is then that of the environment which the platform names."""
+    if shutil.which(os.path.basename(sys.executable)) != sys.executable:
+        os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
 
 
 def _lead(order: Order, folder: Path, tether: Tether | None) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from wattathlon.errors import WattathlonError
+from wattathlon.files import digest
 from wattathlon.host.order import Order, alike, nodes_for
 from wattathlon.launch import slurm
 from wattathlon.launch.collecting import collect
@@ -15,10 +16,11 @@ from wattathlon.launch.listening import Listener
 from wattathlon.launch.models import Models, wanted_by
 from wattathlon.launch.orders import order_of
 from wattathlon.launch.shell import Unreachable, last_lines, shells_of
-from wattathlon.launch.shipping import ship
+from wattathlon.launch.shipping import files_to_send, ship
 from wattathlon.launch.tethered import run_tethered
 from wattathlon.launch.tickets import Ticket, tickets_in
 from wattathlon.record.format import INCOMPLETE, Run
+from wattathlon.study.launching import Launching
 from wattathlon.study.plan import Job, Plan
 
 FILLED = 0.8
@@ -49,6 +51,8 @@ class FarSide:
         """What goes wrong is told and kept in `problems`. Its runs stay pending."""
         try:
             for ticket in tickets_in(self.raw, self.name):
+                if ticket.follow_moved_files(self.plan.platforms[self.name]):
+                    ticket.save(self.raw)
                 self._take_over(ticket)
             if self.plan.platforms[self.name].slurm:
                 while ticket_to_await := self._queue_all():
@@ -71,11 +75,31 @@ class FarSide:
             if not state.has_ended:
                 if not self.plan.platforms[self.name].slurm:
                     raise WattathlonError(f"job {state.job} is still {state.name.lower()}. Wait for it, or cancel it.")
+                self._tell_if_outdated(ticket, state.job)
                 return
             for line in lines:
                 listener.hear(line)
-        collect(ticket, self.raw, listener.messages)
+        self._collect(ticket, listener.messages)
         self.tell(f"Collected an earlier launch of {ticket.benchmark}.")
+
+    def _tell_if_outdated(self, ticket: Ticket, job: str) -> None:
+        planned = {run.id for one in self.plan.jobs for run in one.runs}
+        if planned.isdisjoint(ticket.runs):
+            self.tell(f"Job {job} has only runs that the study no longer plans. To give it up: scancel {job}")
+        elif ticket.settings not in ("", self._settings()):
+            cause = "was queued before the platform file, `measure` or a sent file changed, and runs with the old ones."
+            self.tell(f"Job {job} {cause} To use the new ones: scancel {job}")
+
+    def _settings(self) -> str:
+        platform = self.plan.platforms[self.name]
+        tops = files_to_send(platform, self.plan.platform_paths[self.name], self.raw.parent.parent).values()
+        sent = [path.stat() for top in tops for path in sorted([top, *top.rglob("*")]) if path.is_file()]
+        launched = platform.model_dump(mode="json", include={*Launching.model_fields, "device", "threads"} - {"ssh"})
+        return digest([launched, self.plan.study.measure.model_dump(), [(one.st_size, one.st_mtime) for one in sent]])
+
+    def _collect(self, ticket: Ticket, messages: str = "") -> None:
+        for note in collect(ticket, self.raw, messages):
+            self.tell(note)
 
     def _orders(self) -> list[Order]:
         """Return an order for each launch that is needed. Two benchmarks may ask for the same run."""
@@ -99,6 +123,7 @@ class FarSide:
     def _shipped(self, order: Order, **scripts: str) -> Ticket:
         platform = self.plan.platforms[self.name]
         ticket = Ticket.of(order, platform)
+        ticket.settings = self._settings() if platform.slurm else ""
         for shell in shells_of(platform, order.nodes):
             ship(shell, platform, ticket.id, order, self.raw.parent.parent, **scripts)
         ticket.save(self.raw)
@@ -115,7 +140,7 @@ class FarSide:
             self._tried |= {run.id for _, runs in self.left() for run in runs}
         except WattathlonError as error:
             self._note(f"{order.benchmark}: {error}")
-        collect(ticket, self.raw, listener.messages)
+        self._collect(ticket, listener.messages)
 
     def _queue_all(self) -> Ticket | None:
         """Queue everything before waiting for anything, so that the user can leave. Return the next job to await."""
@@ -129,8 +154,8 @@ class FarSide:
             except WattathlonError as error:
                 # sbatch may also fail after it has queued the job.
                 if slurm.look(ticket, 0)[0].has_ended:
-                    self._give_up(ticket, str(error))
-                    collect(ticket, self.raw)
+                    self._give_up(ticket, f"{error}\n  Check `slurm` in {self.plan.platform_paths[self.name]}.")
+                    self._collect(ticket)
                 continue
             ticket.save(self.raw)
             self.tell(f"Queued job {ticket.job}: {len(ticket.runs)} run(s) of {ticket.benchmark}.")
@@ -146,7 +171,7 @@ class FarSide:
 
         listener = Listener(on_end, self.tell)
         state = self._watch(ticket, listener)
-        collect(ticket, self.raw, listener.messages)
+        self._collect(ticket, listener.messages)
         self._tried.update(ended)
         if set(ended) >= set(ticket.runs):
             return

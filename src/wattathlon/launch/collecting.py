@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wattathlon.errors import WattathlonError
-from wattathlon.host.agent import ENDED, RAW
+from wattathlon.host.agent import ENDED, ORDER, RAW
 from wattathlon.host.tether import STOP
 from wattathlon.launch.shell import BEGINS, Shell, shells_of
 from wattathlon.launch.shipping import PID, far_folder
@@ -18,10 +18,11 @@ from wattathlon.launch.tickets import Ticket
 from wattathlon.record.format import HEADER, HOSTS_FOLDER, LAUNCH_LOG
 
 STOPPING_S = 60
+KEPT = "kept"
 
 
-def collect(ticket: Ticket, raw: Path, messages: str = "") -> None:
-    """The launch has ended, or is told to. `messages` are kept with each recording."""
+def collect(ticket: Ticket, raw: Path, messages: str = "") -> list[str]:
+    """The launch has ended, or is told to. `messages` are kept with each recording. Return what to tell the user."""
     shells, folder = shells_of(ticket.place, ticket.nodes), far_folder(ticket.place, ticket.id)
     arrived = ticket.path(raw).with_suffix(".partial")
     shutil.rmtree(arrived, ignore_errors=True)
@@ -36,9 +37,19 @@ def collect(ticket: Ticket, raw: Path, messages: str = "") -> None:
     finally:
         shutil.rmtree(arrived, ignore_errors=True)
     ticket.path(raw).unlink()
+    notes = []
     for shell in shells:
         with suppress(WattathlonError):  # A container's root may own what is there.
-            shell.run(f"rm -rf {folder}", "clear up")
+            if kept := shell.run(_clearing(folder, ticket.id), "clear up").strip():
+                notes.append(f"{ticket.benchmark} wrote files, which are kept on {shell.host} in {kept}")
+    return notes
+
+
+def _clearing(folder: str, launch_id: str) -> str:
+    """A working folder in which a run has written, such as a checkpoint, is moved aside and its new place printed."""
+    written = f"find work -type f -newer {ORDER} ! -name '*.pyc' 2>/dev/null | head -n 1"
+    keep = f"mkdir -p ../{KEPT} && mv work ../{KEPT}/{launch_id} && (cd ../{KEPT}/{launch_id} && pwd)"
+    return f'cd {folder} && if [ -n "$({written})" ]; then {keep}; fi && cd && {{ rm -rf {folder}; true; }}'
 
 
 def _until_ended(node: int) -> str:

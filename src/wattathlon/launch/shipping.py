@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shlex
 import sys
 import tarfile
@@ -15,8 +16,10 @@ from wattathlon.errors import InputError
 from wattathlon.host.agent import ORDER, SPARE
 from wattathlon.host.order import Order
 from wattathlon.launch.shell import Shell, far_word
+from wattathlon.record.format import Run
 from wattathlon.record.provenance import commit
 from wattathlon.study.launching import Launching
+from wattathlon.workloads.command import arguments
 
 START, PID = "start.sh", "pid-"
 SHIPPED = ("host", "record", "workloads")
@@ -40,10 +43,23 @@ def files_to_send(platform: Launching, path: object, study_folder: Path) -> dict
     return {f"work/{Path(name).as_posix()}": (study_folder / name).resolve() for name in platform.send or []}
 
 
+def unsent_files(platform: Launching, runs: list[Run], study_folder: Path) -> list[str]:
+    """Name what runs seem to need from the study folder, and will not find in their working folder."""
+    if platform.workdir or platform.works_in_study_folder:
+        return []
+    commands = [run.parameters for run in runs if run.workload == "command"]
+    words = {word for one in commands for word in arguments(one["command"], {"seed": 0, **one})}
+    words = {word for word in words if os.path.isfile(study_folder / word)}
+    words |= {run.parameters["data"] for run in runs if run.workload == "training" and "data" in run.parameters}
+    here = [word for word in sorted(words) if not os.path.isabs(word) and os.path.exists(study_folder / word)]
+    return [word for word in here if not any(Path(word).is_relative_to(sent) for sent in platform.send or [])]
+
+
 def ship(shell: Shell, platform: Launching, launch_id: str, order: Order, study_folder: Path, **scripts: str) -> None:
     """Hosts that share a home get the same folder, so one that is there already is left alone."""
     folder = far_folder(platform, launch_id)
-    texts = {ORDER: json.dumps(asdict(order)), START: start_script(platform), "code/wattathlon/COMMIT": commit() or ""}
+    start = start_script(platform, study_folder)
+    texts = {ORDER: json.dumps(asdict(order)), START: start, "code/wattathlon/COMMIT": commit() or ""}
     with tempfile.TemporaryFile() as packed:
         with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, dereference=True) as archive:
             for name, path in (_code() | files_to_send(platform, order.platform_path, study_folder)).items():
@@ -63,7 +79,7 @@ def start_command(platform: Launching, folder: str) -> str:
     return f"{'bash -l' if platform.setup else 'sh'} {folder}/{START} {folder}"
 
 
-def start_script(platform: Launching) -> str:
+def start_script(platform: Launching, study_folder: Path | None = None) -> str:
     """Its arguments are the folder and those of the agent. `setup` is the only text of the user's that is code."""
     is_ours = not (platform.ssh or platform.setup or platform.wrapper)
     python = far_word(platform.python) if platform.python else shlex.quote(sys.executable if is_ours else "python3")
@@ -71,6 +87,8 @@ def start_script(platform: Launching) -> str:
     words = ['"$wattathlon_home"'.join(map(far_word, word.split(FOLDER))) for word in wrapper]
     program = words[0] if words else python
     workdir = far_word(platform.workdir) if platform.workdir else '"$wattathlon_launch/work"'
+    if study_folder and platform.works_in_study_folder:
+        workdir = shlex.quote(str(study_folder.absolute()))
     remedy = f"Correct `{'wrapper' if words else 'python'}` or `setup`."
     lacking = f"printf '%s was not found. %s\\n' {program} '{remedy}'"
     return "\n".join(

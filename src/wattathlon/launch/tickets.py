@@ -29,6 +29,8 @@ class Ticket(BaseModel):
     made_ns: int
     job: str | None = None
     """Slurm's id, once that is known."""
+    settings: str = ""
+    """A fingerprint of what a job was queued with."""
 
     @classmethod
     def of(cls, order: Order, platform: Launching) -> "Ticket":
@@ -41,6 +43,16 @@ class Ticket(BaseModel):
             place=Launching.model_validate(platform.model_dump(include=WAY_THERE)),
             made_ns=time.time_ns(),
         )
+
+    def follow_moved_files(self, platform: Launching) -> bool:
+        """Take the platform's ssh files in place of any that are gone, as after the study has moved."""
+        then, now = self.place.ssh, platform.ssh
+        if not (then and now and then.hosts == now.hosts):
+            return False
+        files = {key: getattr(then, key) for key in type(then).model_fields if key.endswith("_file")}
+        gone = [key for key, path in files.items() if path and not os.path.exists(os.path.expanduser(path))]
+        self.place.ssh = then.model_copy(update={key: getattr(now, key) for key in gone})
+        return bool(gone)
 
     def path(self, raw: Path) -> Path:
         return raw / TICKETS / f"{self.id}.json"

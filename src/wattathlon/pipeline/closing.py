@@ -45,12 +45,11 @@ def launch_problems(jobs: list[Job], results: Path) -> list[str]:
 
 
 def describe_launches(jobs: list[Job], results: Path) -> list[str]:
-    platforms = {job.platform for job in jobs}
+    platforms, elsewhere = {job.platform for job in jobs}, " when it runs a platform of that name"
     return [
         f"{one.benchmark} on {one.platform}: {f'job {one.job}' if one.job else 'a launch'} with {len(one.runs)} run(s) "
-        "has not been collected yet. `wattathlon run` does that."
+        f"has not been collected yet. `wattathlon run` does that{'' if one.platform in platforms else elsewhere}."
         for one in tickets_in(results / "raw")
-        if one.platform in platforms
     ]
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.launch import local, logs
-from wattathlon.launch.shipping import files_to_send
+from wattathlon.launch.shipping import files_to_send, unsent_files
 from wattathlon.pipeline.site import with_telemetry
 from wattathlon.record.format import Run
 from wattathlon.study.again import Attempts, asked_again
@@ -116,7 +116,12 @@ class Work:
             if job.logs:
                 logs.check(self.plan, job, runs)
             elif (platform := self.plan.platforms[job.platform]).is_afar:
-                files_to_send(platform, self.plan.platform_paths[job.platform], folder)
+                path = self.plan.platform_paths[job.platform]
+                files_to_send(platform, path, folder)
+                messages += [
+                    f"{path}: {job.benchmark} names {name!r}, which is not sent. If it is needed, add it to `send`."
+                    for name in unsent_files(platform, runs, folder)
+                ]
             else:
                 messages += local.check(self.plan, job, runs, folder)
         return list(dict.fromkeys(messages))

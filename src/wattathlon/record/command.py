@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -27,12 +28,25 @@ def describe_exit(status: int) -> str:
     return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
-def check_program(program: str, place: str) -> None:
-    if shutil.which(program) is None:
+def check_program(program: str, place: str, folder: Path | None = None) -> None:
+    """A path is from `folder`."""
+    if "/" in program and folder not in (None, Path()):
+        program = os.path.join(str(folder), program)
+    found = shutil.which(program)
+    if found and _names_a_windows_interpreter(found):
+        cause = "its first line ends as on Windows, so its interpreter is not found."
+        raise InputError(f"{place}: {program!r}: {cause} Save it with Unix line endings.")
+    if found is None:
         remedy = "Make it executable, or name its interpreter." if Path(program).is_file() else "Check the PATH."
         if "=" in program:
             remedy = "To set a variable, start the command with `env`."
         raise InputError(f"{place}: {program!r} is not a program that can be run. {remedy}")
+
+
+def _names_a_windows_interpreter(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        return re.match(rb"#! *(\S*/env +)?\S+\r\n", file.readline(256)) is not None
+    return False
 
 
 def record_command(folder: Path, command: list[str], platform: str, wanted: Wanted, **header: Any) -> int:

@@ -80,6 +80,11 @@ class Launching(Section):
         return bool(self.ssh or self.slurm or self.python or self.setup or self.wrapper)
 
     @property
+    def works_in_study_folder(self) -> bool:
+        """Another host or a container may not see that folder."""
+        return not (self.ssh or self.slurm or self.wrapper or self.send or self.workdir)
+
+    @property
     def support_count(self) -> int:
         return self.slurm.support_nodes if self.slurm else len(self.ssh.support_hosts) if self.ssh else 0
 

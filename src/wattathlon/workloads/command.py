@@ -41,7 +41,7 @@ class Command(Workload):
     @classmethod
     def check(cls, points: list[Any], device: str, study_folder: Path) -> list[str]:
         for program in {arguments(point.command, {"seed": 0, **point.values})[0] for point in points}:
-            check_program(str(study_folder / program) if "/" in program else program, "command")
+            check_program(program, "command", study_folder)
         return []
 
     def node_count(self, most: int) -> int:

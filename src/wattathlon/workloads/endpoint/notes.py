@@ -38,7 +38,7 @@ def check_points(points: Sequence[Parameters], study_folder: Path) -> list[str]:
         if point.key(study_folder) and parts.scheme == "http" and parts.hostname not in LOOPBACK:
             notes.append(f"the key goes to {point.url} unencrypted. Use https if the network is not your own.")
         for program in point.server_words()[:1]:
-            check_program(str(study_folder / program) if "/" in program else program, "server")
+            check_program(program, "server", study_folder)
     for url in dict.fromkeys(point.url for point in points if not point.server):
         notes.append(_bill(url, [point for point in points if point.url == url and not point.server]))
     return list(dict.fromkeys(notes))

@@ -108,7 +108,7 @@ class Training(Workload):
             )
         micro_batch = self.batching().micro_batch
         if self.batch_size not in (micro_batch, DEFAULT_MICRO_BATCH):
-            return f"global_batch {self.global_batch} makes the micro-batch {micro_batch}. Remove batch_size, or it."
+            return f"global_batch {self.global_batch} makes the micro-batch {micro_batch}. Give it or batch_size."
         if micro_batch == 1 and self.classes and self.image_size <= (63 if self.architecture == "efficientnet" else 32):
             return "batch normalisation needs more than one value. Raise batch_size to 2, or image_size to 64."
         return None

@@ -15,9 +15,10 @@ HELD_OUT_EVERY = 10
 
 
 def locate(data: str, study_folder: Path) -> Path:
-    folder = study_folder / os.path.expanduser(data)
+    folder = study_folder / (os.path.expandvars if data.startswith("$") else os.path.expanduser)(data)
     if not os.path.isdir(folder):
-        raise InputError(f"{folder}: there is no such folder. Name one, relative to the study folder, or `synthetic`.")
+        remedy = "Name one, relative to the study folder, or `synthetic`. On a far platform, add it to `send`"
+        raise InputError(f"{folder}: there is no such folder. {remedy}, or give its path there.")
     return folder
 
 
