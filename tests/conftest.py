@@ -16,6 +16,7 @@ SLOWEST_FIRST = (
     "test_workflow_changes",
     "test_workflow",
     "test_telemetry",
+    "test_survival",
     "test_story",
     "test_mlperf",
     "test_slurm",

@@ -1,28 +1,30 @@
 """Running Snakemake for `wattathlon run`."""
 
+import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-
-import psutil
 
 from wattathlon import bundle
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import read_json
+from wattathlon.pipeline import tethered
 from wattathlon.pipeline.request import REQUEST_VARIABLE, Request
 
 LAST_LINES = 25
+LEAST_FREE_BYTES = 1_000_000
 
 
 def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
     """Jobs talk on standard output. Snakemake's own messages go to a log, unless the user gave it arguments."""
     places = ["--snakefile", bundle.SNAKEFILE, "--workflow-profile", bundle.PROFILE, "--directory", folder.absolute()]
     # Snakemake's own lock would outlive a kill. The caller holds one that does not.
-    command = [sys.executable, "-P", "-m", "snakemake", *map(str, places), "--cores", "all", "--nolock", *arguments]
+    options = [*map(str, places), "--cores", "all", "--nolock", *arguments]
     log = folder / ".snakemake" / "wattathlon.log"
     # A job on another node must be able to write there.
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -32,9 +34,16 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
         passed = request.model_copy(update={"study": request.study.absolute(), "error_file": error_file})
         messages = None if arguments else stack.enter_context(log.open("wb"))
         environment = {**os.environ, REQUEST_VARIABLE: passed.model_dump_json()}
-        status, interrupted = _wait(subprocess.Popen(command, env=environment, stderr=messages))
+        watched, held = os.pipe()
+        for end in watched, held:
+            stack.callback(os.close, end)
+        command = [sys.executable, "-P", "-m", tethered.__name__, str(watched), *options]
+        status, interrupted = _wait(subprocess.Popen(command, env=environment, stderr=messages, pass_fds=[watched]))
         if interrupted:
             raise WattathlonError("Interrupted. Finished runs are kept, and the same command goes on from there.")
+        if status and _is_full(folder, None if arguments else log):
+            remedy = "Finished runs are kept. Make room, and the same command goes on from there."
+            raise WattathlonError(f"{folder}: the disk is full, or your quota is used up. {remedy}")
         if error_file.exists():
             error = read_json(error_file)
             raise (InputError if error["bad_input"] else WattathlonError)(error["message"])
@@ -44,17 +53,20 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
         raise (InputError if status == 2 else WattathlonError)(message)
 
 
+def _is_full(folder: Path, log: Path | None) -> bool:
+    """The messages that say so may not have fitted."""
+    said = log.read_text(errors="replace") if log else ""
+    is_said = os.strerror(errno.EDQUOT) in said
+    room = shutil.disk_usage(folder)
+    return is_said or (room.total > 0 and room.free < LEAST_FREE_BYTES)
+
+
 def _wait(snakemake: subprocess.Popen[bytes]) -> tuple[int, bool]:
     received = []
 
     def interrupt(number: int, _frame: object) -> None:
-        # Snakemake by itself would let the running job finish, which may take hours.
         received.append(number)
-        with suppress(psutil.NoSuchProcess):
-            for pid in [snakemake.pid, *(child.pid for child in psutil.Process(snakemake.pid).children(True))]:
-                with suppress(ProcessLookupError):
-                    if os.getpgid(pid) == os.getpgrp():
-                        os.kill(pid, signal.SIGTERM)
+        tethered.terminate_with_jobs(snakemake.pid)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
