@@ -8,7 +8,8 @@ import kills
 import pytest
 from pytest import approx
 
-from helpers import EPOCH_NS, WATTATHLON, energy_of, gauge, wait_until, warned, write
+from helpers import EPOCH_NS, WATTATHLON, energy_of, gauge, wait_until, warned, write, write_study
+from launching import attempts, measure
 from servers import program
 from wattathlon.record.format import write_header
 
@@ -71,3 +72,16 @@ def test_f22_two_recorders_run_at_once_after_one_was_killed(tmp_path, nvml):
         summary = energy_of(tmp_path / "results" / name)
         assert summary["energy_j"] == approx(watts * summary["duration_s"], rel=0.03)
         assert not warned(summary, "damaged")
+
+
+def test_a_run_that_hangs_fails_at_its_limit_and_the_others_go_on(tmp_path, monkeypatch):
+    variables = {kills.MARK: str(tmp_path / "host.lock")}
+    monkeypatch.setenv(kills.MARK, variables[kills.MARK])
+    benchmark = {"workload": "command", "command": "sh -c 'sleep {s}; true'", "grid": {"s": [0, 600, 0.1]}}
+    study = {"platforms": "here", "measure": {"run_limit_s": 4}, "benchmarks": {"own": benchmark}}
+    write_study(tmp_path, json.dumps(study))
+    assert measure(tmp_path) == []
+    found = {one.run.parameters["s"]: one for one in attempts(tmp_path)}
+    assert {seconds: one.status for seconds, one in found.items()} == {0: "complete", 600: "failed", 0.1: "complete"}
+    assert "`measure.run_limit_s`, 4 s" in found[600].reason
+    wait_until(lambda: not kills.processes_of(variables))

@@ -53,7 +53,8 @@ class Follower:
         wanted = replace(wanted_on(self._order, self._node, devices), exclusive=exclusive)
         recording = live_recording(folder, f"{recording_id}.{self._node}", self._order.platform, wanted)
         self._live = self._recording.enter_context(recording)
-        self._worker = self._recording.enter_context(closing(SupervisedWorker(self._live)))
+        worker = SupervisedWorker(self._live, self._order.measure.get("run_limit_s"))
+        self._worker = self._recording.enter_context(closing(worker))
         return list(map(asdict, self._live.meters))
 
     def clock(self) -> dict[str, int]:

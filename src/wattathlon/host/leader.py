@@ -135,7 +135,8 @@ class Leader(Surroundings):
             sweep = Sweep(
                 runs, device, order.threads, *lengths_s, "phases" in header, steadiness_of(order.measure, own)
             )
-            run_sweep(replace(sweep, models=models, cache=str(cache)), self._live, on_end, self)
+            sweep = replace(sweep, models=models, cache=str(cache), run_limit_s=order.measure.get("run_limit_s"))
+            run_sweep(sweep, self._live, on_end, self)
             self._measure_clocks(with_workflow=True)
         self._call_all("end")
 

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from wattathlon.schema import Count, NotNegative, Positive, Section
 
+A_YEAR_S = 365 * 86400
+
 
 class Measure(Section):
     """How long warm-up, settling and looped phases last. Changing these measures nothing again."""
@@ -18,6 +20,8 @@ class Measure(Section):
     """It is lengthened to span this many refreshes of the slowest counted meter."""
     max_phase_s: Positive = 60.0
     """The most that a slow meter lengthens it to."""
+    run_limit_s: Annotated[Positive, Field(le=A_YEAR_S)] | None = None
+    """A run, or the loading before it, that takes longer is ended and fails."""
     warm_until_steady: bool = False
     """Go on warming up until power is steady."""
     settle_s: NotNegative = 0.0

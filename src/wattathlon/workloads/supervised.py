@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import signal
 import subprocess
 from contextlib import suppress
@@ -23,8 +24,8 @@ STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SI
 class SupervisedWorker:
     """`start` makes a new process. Every answer has a `status` and a `reason`."""
 
-    def __init__(self, live: LiveRecording) -> None:
-        self._live = live
+    def __init__(self, live: LiveRecording, limit_s: float | None = None) -> None:
+        self._live, self._limit_s = live, limit_s
         self._output = live.folder / OUTPUT
         self._process: subprocess.Popen[str] | None = None
 
@@ -77,6 +78,9 @@ class SupervisedWorker:
         kills_before = kills_for_memory()
         with suppress(BrokenPipeError):
             print(json.dumps(request), file=process.stdin, flush=True)
+        if not select.select([process.stdout], [], [], self._limit_s)[0]:
+            self._kill()
+            return {"status": FAILED, "reason": f"it was ended after `measure.run_limit_s`, {self._limit_s:g} s"}
         line = process.stdout.readline()
         if line:
             answer: dict[str, Any] = json.loads(line)

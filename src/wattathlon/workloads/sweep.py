@@ -29,6 +29,7 @@ class Sweep:
     steadiness: Steadiness = field(default_factory=Steadiness)
     models: dict[str, dict[str, str]] = field(default_factory=dict)
     cache: str | None = None
+    run_limit_s: float | None = None
 
 
 class Worker(Protocol):
@@ -61,7 +62,7 @@ def run_sweep(
     """Attempt each run once, and call `on_end(run, status, reason)` after each."""
     around, waiting = around or Surroundings(), _by_load(sweep.runs)
     while waiting and around.has_time():
-        with closing(SupervisedWorker(live)) as own:
+        with closing(SupervisedWorker(live, sweep.run_limit_s)) as own:
             workers = [own, *(around.others if workload_of(waiting[0]).is_on_each_node() else [])]
             _start(workers, sweep, live)
             healthy = True
