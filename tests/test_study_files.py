@@ -258,3 +258,10 @@ def test_a_name_that_the_locale_lacks_is_printed_as_an_escape(tmp_path):
     study = write_study(tmp_path, STUDY)
     study.write_bytes(STUDY.replace("chat", "zoë").encode())
     assert "zo\\xeb" in cli("status", "-d", tmp_path, env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_a_data_folder_has_one_set_of_runs_however_it_is_spelt(tmp_path):
+    spellings = ["my photos", "my photos/", "./my photos", "synthetic/", "./synthetic", "./~a", "~/a/", "synthetic"]
+    study = f"platforms: here\nbenchmarks: {{net: {{workload: training, grid: {{data: {json.dumps(spellings)}}}}}}}"
+    found = [run.parameters.get("data", "") for run in plan_of(tmp_path, study).jobs[0].runs]
+    assert sorted(found) == ["", "./synthetic", "./~a", "my photos", "~/a"]

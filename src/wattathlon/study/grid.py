@@ -7,6 +7,7 @@ import math
 import shlex
 from contextlib import suppress
 from functools import cache
+from pathlib import PurePosixPath
 from typing import Annotated, Any, get_args, get_type_hints
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
@@ -19,6 +20,7 @@ from wattathlon.study.document import Document, Key, explain
 from wattathlon.study.spec import Benchmark
 from wattathlon.workloads import WORKLOADS
 from wattathlon.workloads.command import EACH_NODE, PLACEHOLDER
+from wattathlon.workloads.training.data import SYNTHETIC
 
 Point = dict[str, Any]
 MAX_POINTS = 1_000_000
@@ -128,7 +130,7 @@ class Grid:
             raise self._error(key, explain(error.errors()[0])) from None
         if name == "model":
             self._check_model(key, checked)
-        return checked
+        return _one_spelling(checked) if (self._workload, name) == ("training", "data") else checked
 
     def _check_model(self, key: Key, name: str) -> None:
         kind, shapes = WORKLOADS[self._workload], _models(self._workload)
@@ -188,6 +190,13 @@ def free_value(document: Document, key: Key, value: Any) -> str | int | float:
     if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise document.error(key, f"expected a number or a text, not {value!r}. Correct the value.")
+
+
+def _one_spelling(folder: str) -> str:
+    """`./photos/` must give the runs of `photos`. Without its `./`, a folder may read as a keyword or a variable."""
+    plain = PurePosixPath(folder).as_posix()
+    is_other = plain == SYNTHETIC and folder != SYNTHETIC
+    return f"./{plain}" if is_other or (folder.startswith("./") and plain[0] in "~$") else plain
 
 
 def _uses_shell_syntax(command: str) -> bool:
