@@ -143,7 +143,8 @@ def test_a_pre_empted_job_goes_on(tmp_path, cluster, queued, partition, jobs):
         job = job_of(tmp_path)
         cluster.run("srun", "--partition=urgent", "-N2", "--exclusive", "true")
         if partition == "requeue":
-            cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+            # A node refuses a job that starts again within the second in which it was stopped.
+            cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now+2")
 
     meanwhile(pre_empt)
     assert measure(tmp_path) == []
