@@ -1,5 +1,7 @@
 """What every rule's script does around its work."""
 
+import atexit
+import gc
 import sys
 import time
 import traceback
@@ -18,6 +20,7 @@ from wattathlon.pipeline.invocation import Invocation
 def job(config: Mapping[str, Any], log: str, doing: str = "", *, measuring: bool = False) -> Iterator[Invocation]:
     """Keep analysis off a host that is being measured, and tell an error as a message and in the log."""
     tolerate_any_locale()
+    atexit.register(gc.freeze)  # Else a short job spends a tenth of its time freeing libraries as it exits.
     invocation = Invocation.of_job(config)
     error_file = invocation.request.error_file
     started_s = time.monotonic()

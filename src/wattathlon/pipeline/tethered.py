@@ -1,5 +1,7 @@
 """Snakemake, which stops with its jobs when the command that started it is gone, even if that was killed."""
 
+import atexit
+import gc
 import os
 import runpy
 import signal
@@ -25,5 +27,6 @@ def _stop_when_closed(pipe: int) -> None:
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # Freeing its libraries would only delay the exit.
     threading.Thread(target=_stop_when_closed, args=[int(sys.argv.pop(1))], daemon=True).start()
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
