@@ -18,6 +18,7 @@ from wattathlon.study.spec import Platform
 
 ROOT = Path(__file__).parents[1]
 WATTATHLON = [sys.executable, "-m", "wattathlon"]
+TABLES_ONLY = ("--", "--until", "analyse")
 EPOCH_NS = 1_700_000_000 * 10**9
 
 

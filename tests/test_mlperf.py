@@ -40,7 +40,7 @@ def test_published_runs_give_their_answers(public_data, answers, run):
     official = energy_json(folder, "--method", "mlperf")
     assert by_name(official["phases"])["inference"]["mean_w"] == approx(answer["mean_power"], rel=1e-6)
     assert official["meters"][0]["samples"] == answer["samples_in_window"]
-    inference = by_name(energy_json(folder)["phases"])["inference"]
+    inference = by_name(energy(folder)["phases"])["inference"]
     assert inference["energy_j"] == approx(answer["energy_trapezoid"], rel=1e-5)
     assert inference["duration_s"] == approx(answer["window"], abs=1e-9)
 

@@ -12,7 +12,7 @@ import pytest
 import xarray as xr
 from pytest import approx
 
-from helpers import cli, contents, energy_of, warned, write, write_study
+from helpers import TABLES_ONLY, cli, contents, energy_of, warned, write, write_study
 from prometheus import prometheus
 from servers import free_port
 from wattathlon.attribution.attribute import attribute_traces
@@ -59,7 +59,7 @@ def test_a_late_file_and_a_late_server_join_their_run_without_measuring_again(tm
                   retention_days: 1}}
     """
     write_study(tmp_path, LIVE_STUDY, here=platform)
-    said = cli("run", "-d", tmp_path).stdout
+    said = cli("run", "-d", tmp_path, *TABLES_ONLY).stdout
     assert "Telemetry rack on here does not cover 1 recording(s)" in said
     assert "Connection refused" in said
     assert "Warning: the site's retention runs out" in said
@@ -73,7 +73,7 @@ def test_a_late_file_and_a_late_server_join_their_run_without_measuring_again(tm
 
     export(tmp_path / "config/platforms/exports/march.csv", 900, start_s - 50, start_s + 50)
     bad = write(tmp_path / "config/platforms/exports/april.csv", "time,power_w\n")
-    done = cli("run", "-d", tmp_path, status=2)
+    done = cli("run", "-d", tmp_path, *TABLES_ONLY, status=2)
     assert ("Telemetry rack" in done.stdout, "april.csv" in done.stderr) == (False, True)
     assert mean_w(tmp_path) == approx(900)
     bad.unlink()
@@ -92,7 +92,7 @@ def test_a_late_file_and_a_late_server_join_their_run_without_measuring_again(tm
     for path in [*(tmp_path / "results").iterdir(), tmp_path / "config/platforms/exports"]:
         if path.name != "raw":
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-    cli("run", "-d", tmp_path)
+    cli("run", "-d", tmp_path, "--", "--until", "attribute")
     assert (tmp_path / "results/study.nc").read_bytes() == before[1]
 
 

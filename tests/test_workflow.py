@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 from pytest import approx
 
-from helpers import cli, contents, mlperf_run, write, write_study
+from helpers import TABLES_ONLY, cli, contents, mlperf_run, write, write_study
 
 STUDY = f"""
     title: Small <b>study</b>
@@ -151,7 +151,7 @@ def test_plain_snakemake_rebuilds_the_same_bytes_from_raw_alone(measured, folder
 def test_a_new_batch_size_measures_only_its_runs(measured, folder):
     write_study(folder, STUDY.replace("[1, 2]", "[3, 1, 2]"))
     assert status_of(folder) == {"complete": 8, "failed": 0, "pending": 1}
-    cli("run", "-d", folder)
+    cli("run", "-d", folder, *TABLES_ONLY)
     assert contents(measured / "results" / "raw").items() < contents(folder / "results" / "raw").items()
     runs = pd.read_csv(folder / "results" / "tables" / "runs.csv").query("status != 'setup'")
     assert (len(runs), sorted(runs.query("benchmark == 'llm'").param_batch_size)) == (9, [1, 2, 3])

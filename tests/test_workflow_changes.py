@@ -13,7 +13,7 @@ import psutil
 import pytest
 from pytest import approx
 
-from helpers import ROOT, WATTATHLON, cli, contents, mlperf_run, wait_until, write, write_study
+from helpers import ROOT, TABLES_ONLY, WATTATHLON, cli, contents, mlperf_run, wait_until, write, write_study
 from wattathlon import bundle
 from wattathlon.launch.lock import host_lock
 from wattathlon.pipeline.freshness import code_fingerprint
@@ -47,7 +47,7 @@ def test_a_failure_is_a_result_until_a_retry_is_asked_for(tmp_path):
     (tmp_path / "fixed").touch()
     cli("run", "-d", tmp_path, status=1)
     assert len(steps_run(tmp_path)) == 3
-    cli("run", "-d", tmp_path, "--retry-failed")
+    cli("run", "-d", tmp_path, "--retry-failed", *TABLES_ONLY)
     assert steps_run(tmp_path)[3:] == ["2"]
     tries = runs_of(tmp_path).query("param_step == 2")
     assert dict(zip(tries.status, tries.counted, strict=True)) == {"failed": 0, "complete": 1}
@@ -80,7 +80,7 @@ def test_an_interrupted_study_resumes_at_the_run_that_was_cut_short(tmp_path, ho
         (os.kill if how == signal.SIGTERM else os.killpg)(run.pid, how)
         assert b"Traceback" not in run.stderr.read()
     wait_until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in below))
-    cli("run", "-d", tmp_path)
+    cli("run", "-d", tmp_path, *TABLES_ONLY)
     first, cut_short, again, last = steps_run(tmp_path)
     assert (again, sorted([first, again, last])) == (cut_short, ["1", "2", "3"])
     assert runs_of(tmp_path).status.value_counts().to_dict() == {"complete": 3, "incomplete": 1}
@@ -109,11 +109,11 @@ def test_edits_and_new_recordings_rederive_and_measure_nothing(tmp_path):
 
     for copy in ("theirs", "theirs-again"):
         shutil.copytree(ROOT / "tests" / "formats" / "recording-1", results / "raw" / copy)
-    cli("run", "-d", tmp_path)
+    cli("run", "-d", tmp_path, *TABLES_ONLY)
     assert runs_of(tmp_path).energy_j.tolist() == approx([1600, 862.5])
 
     mlperf_run(tmp_path / "log", watts=[100] * 7)
-    cli("run", "-d", tmp_path)
+    cli("run", "-d", tmp_path, *TABLES_ONLY)
     assert sorted(runs_of(tmp_path).query("counted == 1").energy_j) == approx([300, 1600])
     assert raw.items() < contents(results / "raw").items()
 
@@ -124,9 +124,9 @@ def test_edits_and_new_recordings_rederive_and_measure_nothing(tmp_path):
 def test_runs_that_left_the_study_keep_their_meters_and_follow_a_new_name(tmp_path):
     study = "platforms: [here, there]\nbenchmarks: {old: {workload: idle, grid: {duration_s: 0.1}}}"
     write_study(tmp_path, study, here="device: cpu", there="device: cpu")
-    cli("run", "-d", tmp_path)
+    cli("run", "-d", tmp_path, *TABLES_ONLY)
     write_study(tmp_path, study.replace(", there", "").replace("old", "new"), there="boundary: system")
-    cli("run", "-d", tmp_path)
+    cli("run", "-d", tmp_path, *TABLES_ONLY)
     runs = runs_of(tmp_path).set_index("platform")
     assert (runs.boundary["there"], set(runs.benchmark)) == ("system", {"new"})
 
