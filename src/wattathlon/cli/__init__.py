@@ -1,5 +1,7 @@
 """The `wattathlon` command. Each command imports what it needs late, so that `--help` is quick."""
 
+import atexit
+import gc
 import json
 import sys
 from enum import StrEnum
@@ -271,6 +273,7 @@ def unpack(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Freeing its libraries would only delay the exit.
     tolerate_any_locale()
     try:
         app(prog_name="wattathlon")
