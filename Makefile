@@ -2,12 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: study test install lint schemas pins
+.PHONY: study test install lint pytest schemas pins
 
 study: $(INSTALLED)
 	$(BIN)/wattathlon run
 
-test: lint
+test: lint pytest
+
+pytest: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)

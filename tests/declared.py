@@ -4,7 +4,7 @@ import json
 import sys
 from contextlib import contextmanager
 
-from helpers import by_name, cli, contents, energy_json, write
+from helpers import by_name, cli, contents, energy_of, write
 from wattathlon.errors import WattathlonError
 from wattathlon.record.meters.remote import SOURCES
 
@@ -69,7 +69,7 @@ def recorded(folder, entries, kill=None, secrets=None):
     assert "the workload ended" in done.stdout
     stored = b"".join(contents(folder / "run").values()).decode(errors="replace")
     assert not any(secret in stored + done.stdout + done.stderr for secret in (secrets or {}).values())
-    summary = energy_json(folder / "run")
+    summary = energy_of(folder / "run")
     return summary, by_name(summary["meters"])
 
 

@@ -8,14 +8,14 @@ import pynvml
 import pytest
 from pytest import approx
 
-from helpers import ROOT, by_name, cli, energy_json, interval, warned, write
+from helpers import ROOT, by_name, cli, energy_of, interval, warned, write
 from stand_ins.host import conditions, counted, files, find, grace, measure, pci_device, subsystems
 from wattathlon.errors import InputError
 
 
 def record(folder, env, seconds=1.5, options=()):
     cli("record", "-o", folder / "recording", *options, "--", "sleep", seconds, env=env)
-    return energy_json(folder / "recording")
+    return energy_of(folder / "recording")
 
 
 def counted_w(summary):
@@ -26,7 +26,7 @@ def test_every_phase_is_within_one_percent(tmp_path, nvml):
     def worst_error(folder):
         env = {**nvml, "STAND_IN_CURVE": str(write(folder / "curve", ""))}
         done = cli("record", "-o", folder / "r", "--", sys.executable, ROOT / "tests/stand_ins/load.py", env=env)
-        summary = energy_json(folder / "r")
+        summary = energy_of(folder / "r")
         assert (summary["basis"], summary["boundary"]) == ("measured", "accelerator")
         assert [(m["name"], m["counted"]) for m in summary["meters"]] == [("gpu0", True), ("gpu0.power", False)]
         phases = by_name(summary["phases"])
