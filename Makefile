@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: study test install lint pytest schemas pins
+.PHONY: study test bench install lint pytest schemas pins
 
 study: $(INSTALLED)
 	$(BIN)/wattathlon run
@@ -18,6 +18,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/snakemake --lint
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.targets $(PARTS)
 
 install: $(INSTALLED)
 
