@@ -1,0 +1,1 @@
+"""Fuzz every parser: `python -m benchmarks.fuzz [NAME...]`. It needs `pip install atheris`."""
