@@ -2,3 +2,5 @@
 rerun-incomplete: true
 # The default scheduler starts a solver process, which this small graph does not need.
 scheduler: greedy
+# Snakemake's lock would outlive a kill. The workflow takes one that does not.
+nolock: true

@@ -1,5 +1,3 @@
-from wattathlon.pipeline import stages
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-with job(snakemake.config, snakemake.log[0], "Writing the tables") as invocation:
-    stages.analyse(invocation, snakemake.input.study, snakemake.output.index)
+perform(snakemake, "analyse", snakemake.input.study, snakemake.output.index)

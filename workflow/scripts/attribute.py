@@ -1,5 +1,3 @@
-from wattathlon.pipeline import stages
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-with job(snakemake.config, snakemake.log[0], "Attributing energy") as invocation:
-    stages.attribute(invocation, snakemake.input.traces, snakemake.output.study, snakemake.threads)
+perform(snakemake, "attribute", snakemake.input.traces, snakemake.output.study, snakemake.threads)

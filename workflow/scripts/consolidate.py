@@ -1,5 +1,3 @@
-from wattathlon.pipeline import stages
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-with job(snakemake.config, snakemake.log[0], "Consolidating the recordings") as invocation:
-    stages.consolidate(invocation, snakemake.output.index)
+perform(snakemake, "consolidate", snakemake.output.index)

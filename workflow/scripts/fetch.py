@@ -1,6 +1,3 @@
-from wattathlon.pipeline import supplying
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-manifest = snakemake.output.manifest
-with job(snakemake.config, snakemake.log[0]) as invocation:
-    supplying.fetch(invocation.plan, invocation.request, invocation.supply_manifests[manifest], manifest)
+perform(snakemake, "fetch", snakemake.output.manifest)

@@ -1,5 +1,3 @@
-from wattathlon.pipeline import stages
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-with job(snakemake.config, snakemake.log[0], "Drawing the figures"):
-    stages.figures(snakemake.input.tables, snakemake.output.index, snakemake.threads)
+perform(snakemake, "figures", snakemake.input.tables, snakemake.output.index, snakemake.threads)

@@ -1,5 +1,3 @@
-from wattathlon.pipeline import stages
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-with job(snakemake.config, snakemake.log[0], "Writing the report") as invocation:
-    stages.report(invocation, snakemake.input.tables, snakemake.output.page)
+perform(snakemake, "report", snakemake.input.tables, snakemake.output.page)

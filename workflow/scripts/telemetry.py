@@ -1,5 +1,3 @@
-from wattathlon.pipeline import measuring
-from wattathlon.pipeline.job import job
+from wattathlon.pipeline.handover import perform
 
-with job(snakemake.config, snakemake.log[0]) as invocation:
-    measuring.telemetry(invocation, snakemake.output.manifest)
+perform(snakemake, "telemetry", snakemake.output.manifest)

@@ -14,14 +14,28 @@ from wattathlon import bundle
 from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import read_json
 from wattathlon.pipeline import tethered
-from wattathlon.pipeline.request import REQUEST_VARIABLE, Request
+from wattathlon.pipeline.invocation import Invocation, socket_in
+from wattathlon.pipeline.job_server import job_server
+from wattathlon.pipeline.request import REQUEST_VARIABLE, Request, Work
 
 LAST_LINES = 25
 LEAST_FREE_BYTES = 1_000_000
 
 
-def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
-    """Jobs talk on standard output. Snakemake's own messages go to a log, unless the user gave it arguments."""
+def run_snakemake(folder: Path, request: Request, arguments: list[str], work: Work | None = None) -> None:
+    """Jobs talk on standard output. Snakemake's own messages go to a log, unless the user gave it arguments.
+
+    With no `work`, the Snakefile plans the study itself.
+    """
+    try:
+        _run(folder, request, arguments, work)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise _full_disk(folder) from None
+
+
+def _run(folder: Path, request: Request, arguments: list[str], work: Work | None) -> None:
     places = ["--snakefile", bundle.SNAKEFILE, "--workflow-profile", bundle.PROFILE, "--directory", folder.absolute()]
     # Snakemake's own lock would outlive a kill. The caller holds one that does not.
     options = [*map(str, places), "--cores", "all", "--nolock", *arguments]
@@ -32,6 +46,10 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
     with ExitStack() as stack:
         error_file = Path(stack.enter_context(scratch)) / "error.json"
         passed = request.model_copy(update={"study": request.study.absolute(), "error_file": error_file})
+        if work:
+            Invocation.prepare(passed, work, folder, error_file.parent)
+            # Forked before the pipe is made, so that it does not hold that open.
+            stack.enter_context(job_server(folder, socket_in(error_file.parent)))
         messages = None if arguments else stack.enter_context(log.open("wb"))
         environment = {**os.environ, REQUEST_VARIABLE: passed.model_dump_json()}
         watched, held = os.pipe()
@@ -42,8 +60,7 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
         if interrupted:
             raise WattathlonError("Interrupted. Finished runs are kept, and the same command goes on from there.")
         if status and _is_full(folder, None if arguments else log):
-            remedy = "Finished runs are kept. Make room, and the same command goes on from there."
-            raise WattathlonError(f"{folder}: the disk is full, or your quota is used up. {remedy}")
+            raise _full_disk(folder)
         if error_file.exists():
             error = read_json(error_file)
             raise (InputError if error["bad_input"] else WattathlonError)(error["message"])
@@ -51,6 +68,11 @@ def run_snakemake(folder: Path, request: Request, arguments: list[str]) -> None:
         said = [] if arguments else [*log.read_text(errors="replace").splitlines()[-LAST_LINES:], f"(From {log})"]
         message = "\n".join([*said, "Snakemake stopped early. All recordings are kept."])
         raise (InputError if status == 2 else WattathlonError)(message)
+
+
+def _full_disk(folder: Path) -> WattathlonError:
+    remedy = "Finished runs are kept. Make room, and the same command goes on from there."
+    return WattathlonError(f"{folder}: the disk is full, or your quota is used up. {remedy}")
 
 
 def _is_full(folder: Path, log: Path | None) -> bool:

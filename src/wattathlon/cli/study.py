@@ -9,11 +9,10 @@ from pathlib import Path
 from wattathlon.cli.snakemake import run_snakemake
 from wattathlon.cli.tables import print_table
 from wattathlon.errors import InputError, WattathlonError
-from wattathlon.host.lock import locked
 from wattathlon.launch.download import LOCAL_WAY
 from wattathlon.launch.tickets import tickets_in
 from wattathlon.pipeline.closing import close, describe_held, describe_launches, describe_progress
-from wattathlon.pipeline.request import DEFAULT_STUDY, LOCK, RAW, RESULTS, Request, Work, data_folder
+from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, RESULTS, Request, Work, data_folder, folder_lock
 from wattathlon.pipeline.site import SiteStatus, describe_gaps, site_manifest
 from wattathlon.pipeline.supplying import local_copy, wanted_files
 from wattathlon.readers.recording import WALL_CLOCK
@@ -98,22 +97,19 @@ def run_study(folder: Path, request: Request, dry_run: bool, snakemake_arguments
         if snakemake_arguments:
             run_snakemake(folder, request, [*snakemake_arguments, "--dry-run"])
         return 0
-    try:
-        (folder / LOCK).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}. Name a study folder that you can write to.") from None
-    waiting = f"Waiting for another `wattathlon run` in {folder}."
-    with locked(folder / LOCK, exclusive=True, waiting=waiting):
+    with folder_lock(folder):
+        if not Ledger(folder / RAW, work.ledger).holds_the_same(work.ledger):  # Another command had the lock first.
+            work = Work.of(request, folder)
         try:
-            run_snakemake(folder, request, snakemake_arguments)
+            run_snakemake(folder, request, snakemake_arguments, work)
         except WattathlonError:
-            print(describe_progress(progress_of(work.selected, Ledger(folder / RAW)), folder / RESULTS), flush=True)
+            progress = progress_of(work.selected, Ledger(folder / RAW, work.ledger))
+            print(describe_progress(progress, folder / RESULTS), flush=True)
             raise
-    for text in describe_held(work.plan, Ledger(folder / RAW)):
+    ledger = Ledger(folder / RAW, work.ledger)
+    for text in describe_held(work.plan, ledger):
         print(text)
-    return close(
-        work.selected, Ledger(folder / RAW), folder / RESULTS, SiteStatus.of(work.plan, work.selected, folder / RESULTS)
-    )
+    return close(work.selected, ledger, folder / RESULTS, SiteStatus.of(work.plan, work.selected, folder / RESULTS))
 
 
 def _print_downloads(request: Request, work: Work) -> None:

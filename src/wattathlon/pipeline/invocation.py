@@ -1,34 +1,46 @@
 """Setting up one invocation, when Snakemake reads the Snakefile."""
 
+import json
 import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PrivateAttr
 
 from wattathlon.errors import WattathlonError
-from wattathlon.files import digest, read_json, tolerate_any_locale, write_json
+from wattathlon.files import digest, replacing, tolerate_any_locale
 from wattathlon.launch.tickets import tickets_in
 from wattathlon.pipeline.closing import close, launch_problems
 from wattathlon.pipeline.closing import manifest_of as manifest_of
 from wattathlon.pipeline.freshness import drop_stale_indexes
-from wattathlon.pipeline.request import RAW, RESULTS, Request, Work
+from wattathlon.pipeline.handover import SERVER
+from wattathlon.pipeline.request import RAW, RESULTS, Request, Work, folder_lock
 from wattathlon.pipeline.site import MANIFEST, SiteStatus, is_settled, site_manifest, with_telemetry
 from wattathlon.pipeline.supplying import supply_manifest, wanted_files
+from wattathlon.pipeline.tethered import SNAKEMAKE_PID
 from wattathlon.study.again import Attempts
 from wattathlon.study.discovery import study_attributes, trace_attributes
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job, Plan
 
 STARTED = Path(".snakemake/wattathlon-invocation.json")
+PREPARED, SOCKET = "invocation.json", "jobs"
+"""What `wattathlon run` puts beside the request's `error_file`."""
 # Snakemake sets these to a job's threads, which would make a workload's speed depend on --cores.
 THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
     *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
 )
+
+
+def socket_in(scratch: Path) -> Path:
+    """Return the job server's address, from the study folder."""
+    return STARTED.parent / scratch.name / SOCKET
 
 
 class Invocation(BaseModel):
@@ -49,21 +61,21 @@ class Invocation(BaseModel):
     """For each platform that is launched afar, the manifest whose job measures all its benchmarks."""
     started_ns: int
     thread_variables: dict[str, str | None]
+    _text: str = PrivateAttr("")
+    _held: ExitStack = PrivateAttr(default_factory=ExitStack)
 
     @classmethod
     def start(cls, config: Mapping[str, Any], config_files: Sequence[Any], is_job: bool = False) -> "Invocation":
         """An executor's job reads the Snakefile again on its own node, and must find the same and change nothing."""
         if is_job:
-            return cls.model_validate(read_json(STARTED))
-        started = cls._start(config, config_files)
-        write_json(STARTED, started.for_jobs())
-        return started
-
-    @classmethod
-    def _start(cls, config: Mapping[str, Any], config_files: Sequence[Any]) -> "Invocation":
+            return cls._of_text(STARTED.read_text())
         tolerate_any_locale()
         try:
             request = Request.of_snakemake(config, config_files)
+            if request.error_file and (prepared := request.error_file.with_name(PREPARED)).exists():
+                started = cls._of_text(prepared.read_text())
+                prepared.replace(STARTED)
+                return started
             work = Work.of(request, Path())
             for message in [] if request.error_file else work.check(Path()):
                 print(message, file=sys.stderr)
@@ -71,6 +83,21 @@ class Invocation(BaseModel):
             print(error, file=sys.stderr, flush=True)
             # Snakemake turns any exception, SystemExit included, into a traceback and status 1.
             os._exit(error.exit_status)
+        started = cls._begin(request, work)
+        with replacing(STARTED) as partial:
+            partial.write_text(started._as_text())
+        return started
+
+    @classmethod
+    def prepare(cls, request: Request, work: Work, folder: Path, scratch: Path) -> None:
+        """Leave the invocation for the Snakefile, so that the study is planned once. `request` has absolute paths."""
+        work = replace(work, plan=work.plan.with_absolute_paths())
+        with chdir(folder):
+            (scratch / PREPARED).write_text(cls._begin(request, work)._as_text())
+
+    @classmethod
+    def _begin(cls, request: Request, work: Work) -> "Invocation":
+        """Delete the manifests and indexes whose jobs have something to do."""
         troubled = [job for job in work.selected if launch_problems([job], RESULTS)]
         for job in [*troubled, *(job for job, _ in work.pending)]:
             manifest_of(job).unlink(missing_ok=True)
@@ -105,10 +132,33 @@ class Invocation(BaseModel):
 
     @classmethod
     def of_job(cls, config: Mapping[str, Any]) -> "Invocation":
-        return cls.model_validate(config["invocation"])
+        given = config["invocation"]
+        return cls._of_text(given) if isinstance(given, str) else cls.model_validate(given)
+
+    @classmethod
+    def _of_text(cls, text: str) -> "Invocation":
+        read = cls.model_validate(json.loads(text))
+        read._text = text
+        return read
+
+    def _as_text(self) -> str:
+        self._text = self._text or json.dumps(self.for_jobs(), separators=(",", ":"))
+        return self._text
 
     def for_jobs(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
+
+    def for_scripts(self, is_job: bool) -> dict[str, Any]:
+        """Return what to add to Snakemake's `config`. An executor's job stays within what it was allocated."""
+        added: dict[str, Any] = {"invocation": self._as_text(), SNAKEMAKE_PID: os.getpid()}
+        if self.request.error_file and not is_job:
+            added[SERVER] = {"socket": str(socket_in(self.request.error_file.parent)), "prefix": sys.prefix}
+        return added
+
+    def lock_folder(self) -> None:
+        """For plain `snakemake`, until it exits. `wattathlon run` holds the lock itself."""
+        if self.request.error_file is None:
+            self._held.enter_context(folder_lock(Path()))
 
     def job(self, manifest: str) -> Job:
         return next(job for job in self.plan.jobs if manifest_of(job) == Path(manifest))

@@ -14,11 +14,13 @@ from wattathlon.errors import InputError, WattathlonError
 from wattathlon.files import tolerate_any_locale, write_json
 from wattathlon.host.lock import host_lock
 from wattathlon.pipeline.invocation import Invocation
+from wattathlon.pipeline.tethered import SNAKEMAKE_PID, stop_with_snakemake
 
 
 @contextmanager
 def job(config: Mapping[str, Any], log: str, doing: str = "", *, measuring: bool = False) -> Iterator[Invocation]:
     """Keep analysis off a host that is being measured, and tell an error as a message and in the log."""
+    stop_with_snakemake(config.get(SNAKEMAKE_PID))
     tolerate_any_locale()
     atexit.register(gc.freeze)  # Else a short job spends a tenth of its time freeing libraries as it exits.
     invocation = Invocation.of_job(config)

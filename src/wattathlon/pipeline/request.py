@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from wattathlon.errors import InputError, suggest
+from wattathlon.host.lock import locked
 from wattathlon.launch import local, logs
 from wattathlon.launch.shipping import files_to_send, unsent_files
 from wattathlon.pipeline.site import with_telemetry
@@ -74,6 +76,14 @@ class Request(BaseModel):
 
     def select(self, plan: Plan) -> list[Job]:
         return with_parameters(plan.select(self.platforms, self.benchmarks), self.parameters)
+
+
+def folder_lock(folder: Path) -> AbstractContextManager[None]:
+    try:
+        (folder / LOCK).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Name a study folder that you can write to.") from None
+    return locked(folder / LOCK, exclusive=True, waiting=f"Waiting for another `wattathlon run` in {folder}.")
 
 
 def data_folder(given: object = None) -> Path | None:

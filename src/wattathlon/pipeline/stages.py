@@ -14,6 +14,7 @@ from wattathlon.pipeline.freshness import raw_signature, write_index
 from wattathlon.pipeline.invocation import Invocation
 from wattathlon.pipeline.request import CACHE, RAW, RESULTS
 from wattathlon.pipeline.terminal import tracked
+from wattathlon.pipeline.tethered import stop_with_parent
 from wattathlon.study.plan import Plan
 
 if TYPE_CHECKING:
@@ -59,7 +60,11 @@ class Stages:
         tables = self.tables([one for one in described if one["figure"]])
         # A forked process has the libraries loaded already. Elsewhere, forking after they are loaded is not safe.
         workers = min(workers, len(tables) // FIGURES_PER_WORKER, MOST_DRAWING) if sys.platform == "linux" else 1
-        with ProcessPoolExecutor(workers, get_context("fork")) if workers > 1 else nullcontext() as pool:
+        with (
+            ProcessPoolExecutor(workers, get_context("fork"), stop_with_parent)
+            if workers > 1
+            else nullcontext() as pool
+        ):
             drawn = (pool.map if pool else map)(partial(draw, folder=self.results / FIGURES.name), tables)
             return [path for _, paths in zip(tracked("Figures", tables), drawn, strict=True) for path in paths]
 

@@ -1,12 +1,14 @@
 """A platform's runs, grouped into one job for each benchmark."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel
 
 from wattathlon.record.format import Run
 from wattathlon.record.origin import run_id
+from wattathlon.study.checksums import Checksums
 from wattathlon.study.devices import probe
 from wattathlon.study.document import Document
 from wattathlon.study.grid import Grid
@@ -62,28 +64,30 @@ def live_jobs(
 class LogJobs:
     """Plans the logs of one platform after another, each log once."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._stored = ledger, StoredLogs(ledger)
+    def __init__(self, ledger: Ledger, checksums: Checksums | None = None) -> None:
+        self._ledger, self._stored, self._checksums = ledger, StoredLogs(ledger), checksums
         self._places: dict[str, str] = {}
 
     def of(self, platform: Platform, document: Document, supply: Supply | None, held: bool) -> list[Job]:
         """A platform that is `held` has the logs that were imported, since its paths are someone else's."""
         name = str(platform.name)
         jobs: dict[str, Job] = {}
+        repeats: Counter[object] = Counter()
 
         def add(entry: LogEntry, logs: dict[str, PlannedLog], place: str) -> None:
             for log_id in [log_id for log_id in logs if log_id not in self._places]:
                 self._places[log_id] = place
                 job = jobs.setdefault(entry.benchmark, Job(platform=name, benchmark=entry.benchmark, runs=[], logs={}))
-                run = Run(log_id, entry.benchmark, "imported", entry.parameters)
-                job.runs.append(replace(run, repeat=sum(other.parameters == run.parameters for other in job.runs)))
+                point = (entry.benchmark, _as_key(entry.parameters))
+                job.runs.append(Run(log_id, entry.benchmark, "imported", entry.parameters, repeat=repeats[point]))
+                repeats[point] += 1
                 job.logs[log_id] = logs[log_id]
 
         for index, entry in enumerate(platform.logs or []):
             key = ("logs", index, "path")
             if held:
                 add(entry, self._stored.of(platform, entry, supply), document.place(key))
-            for log in [] if held else planned_logs(name, entry, document, key, self._ledger, supply):
+            for log in [] if held else planned_logs(name, entry, document, key, self._ledger, supply, self._checksums):
                 if log.run_id in self._places:
                     cause = f"the same log is listed at {self._places[log.run_id]}."
                     raise document.error(key, f"{cause} Remove one of them.")
@@ -91,6 +95,11 @@ class LogJobs:
         for entry, logs, place in self._stored.merged(platform):
             add(entry, logs, place)
         return list(jobs.values())
+
+
+def _as_key(parameters: dict[str, Any]) -> frozenset[tuple[str, Any]]:
+    """Those that a merge brought are unchecked, and may hold lists."""
+    return frozenset((name, str(one) if isinstance(one, list | dict) else one) for name, one in parameters.items())
 
 
 def _uses_torch(benchmark: Benchmark) -> bool:

@@ -12,6 +12,7 @@ from wattathlon.errors import InputError
 from wattathlon.files import digest
 from wattathlon.readers import detect
 from wattathlon.readers.layout import PLAIN, Layout
+from wattathlon.study.checksums import Checksums
 from wattathlon.study.document import Document, Key
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.spec import LogEntry
@@ -37,7 +38,13 @@ class PlannedLog(BaseModel):
 
 
 def planned_logs(
-    platform: str, entry: LogEntry, document: Document, key: Key, ledger: Ledger, supply: Supply | None
+    platform: str,
+    entry: LogEntry,
+    document: Document,
+    key: Key,
+    ledger: Ledger,
+    supply: Supply | None,
+    checksums: Checksums | None = None,
 ) -> Iterator[PlannedLog]:
     def planned(source: str, path: Path, checksum: str) -> PlannedLog:
         return PlannedLog(source=source, path=path, checksum=checksum, timezone=entry.timezone, layout=entry.plain())
@@ -47,8 +54,9 @@ def planned_logs(
             yield planned(source, supply.folder / source, supply.version_of(source))
     else:
         imported = ledger.checksum_of(platform, entry.path)
-        cleaned = _only_cleaned(ledger, platform, entry.path)
-        yield planned(entry.path, *_locate(entry, document.path.parent, imported, cleaned, document.place(key)))
+        cleaned = all(header.get(CLEANED) for header in ledger.imported("log", platform, entry.path))
+        found = _locate(entry, document.path.parent, imported, cleaned, document.place(key), checksums)
+        yield planned(entry.path, *found)
 
 
 def supplied(supply: Supply, pattern: str, document: Document, key: Key) -> list[str]:
@@ -59,13 +67,8 @@ def supplied(supply: Supply, pattern: str, document: Document, key: Key) -> list
     return sources
 
 
-def _only_cleaned(ledger: Ledger, platform: str, source: str) -> bool:
-    logs = [header for header in ledger.headers.values() if (header["kind"], header["platform"]) == ("log", platform)]
-    return all(header.get(CLEANED) for header in logs if header["log"]["source"] == source)
-
-
 def _locate(
-    entry: LogEntry, folder: Path, imported_checksum: str | None, cleaned: bool, place: str
+    entry: LogEntry, folder: Path, imported_checksum: str | None, cleaned: bool, place: str, checksums: Checksums | None
 ) -> tuple[Path, str]:
     """Once a log has been imported, its source may go away.
 
@@ -79,6 +82,7 @@ def _locate(
     if unset:
         raise InputError(f"{place}: the environment variable {unset[1]} is not set. Set it, or write the path out.")
     try:
-        return path, detect(path, entry.plain()).checksum()
+        log = detect(path, entry.plain())
+        return path, checksums.of(log) if checksums else log.checksum()
     except (InputError, OSError) as error:
         raise InputError(f"{place}: {error}") from None

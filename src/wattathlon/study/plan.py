@@ -10,6 +10,7 @@ from wattathlon.errors import InputError, suggest
 from wattathlon.files import digest, slug
 from wattathlon.record.origin import run_id as run_id
 from wattathlon.simulation.settings import file_names
+from wattathlon.study.checksums import Checksums
 from wattathlon.study.datasets import Credit, Dataset, find_dataset
 from wattathlon.study.document import Document
 from wattathlon.study.grid import Grid
@@ -53,6 +54,17 @@ class Plan(BaseModel):
     @property
     def known_platforms(self) -> dict[str, Platform]:
         return self.former_platforms | self.platforms
+
+    def with_absolute_paths(self) -> "Plan":
+        """Return the plan for a process with another working folder."""
+
+        def moved(job: Job) -> Job:
+            logs = {key: log.model_copy(update={"path": log.path.absolute()}) for key, log in job.logs.items()}
+            return job.model_copy(update={"logs": logs}) if logs else job
+
+        paths = {name: path.absolute() for name, path in self.platform_paths.items()}
+        jobs = list(map(moved, self.jobs))
+        return self.model_copy(update={"path": self.path.absolute(), "platform_paths": paths, "jobs": jobs})
 
     def credits_of(self, name: str) -> list[Credit]:
         """Return the credit of a platform's dataset, and the one that the platform states itself."""
@@ -126,12 +138,14 @@ def load_plan(
     check_size(document, study, plan.platforms, grids)
     check_devices(document, study, plan.platforms, own)
     plan.former_credits = _former_credits(plan, ledger)
-    logs = LogJobs(ledger)
+    checksums = Checksums(study_folder)
+    logs = LogJobs(ledger, checksums)
     for name, (platform, file) in files.items():
         if platform.logs:
             plan.jobs += logs.of(platform, file, plan.supplies.get(name), name in plan.held)
         else:
             plan.jobs += live_jobs(platform, file, study, grids, ledger, name in plan.held)
+    checksums.keep()
     return plan
 
 
