@@ -9,6 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wattathlon.attribution.schedulers import THREADS, chosen_scheduler
 from wattathlon.files import read_json
 from wattathlon.pipeline.freshness import raw_signature, write_index
 from wattathlon.pipeline.invocation import Invocation
@@ -43,10 +44,10 @@ class Stages:
         shelf.drop_unused_cache()
         return written
 
-    def attribute(self, plan: Plan, traces: list[Path], study: Path, workers: int) -> None:
+    def attribute(self, plan: Plan, traces: list[Path], study: Path, workers: int, scheduler: str = THREADS) -> None:
         from wattathlon.attribution.study import write_study
 
-        write_study(plan, traces, study, workers)
+        write_study(plan, traces, study, workers, scheduler)
 
     def analyse(self, plan: Plan, study: Path) -> list[Described]:
         from wattathlon import analysis
@@ -56,15 +57,14 @@ class Stages:
 
     def figures(self, described: list[Described], workers: int) -> list[Path]:
         from wattathlon.figures import draw
+        from wattathlon.pipeline.fonts import embed_no_shaping_tables
 
+        embed_no_shaping_tables()
         tables = self.tables([one for one in described if one["figure"]])
         # A forked process has the libraries loaded already. Elsewhere, forking after they are loaded is not safe.
         workers = min(workers, len(tables) // FIGURES_PER_WORKER, MOST_DRAWING) if sys.platform == "linux" else 1
-        with (
-            ProcessPoolExecutor(workers, get_context("fork"), stop_with_parent)
-            if workers > 1
-            else nullcontext() as pool
-        ):
+        forking = partial(ProcessPoolExecutor, workers, get_context("fork"), stop_with_parent)
+        with forking() if workers > 1 else nullcontext() as pool:
             drawn = (pool.map if pool else map)(partial(draw, folder=self.results / FIGURES.name), tables)
             return [path for _, paths in zip(tracked("Figures", tables), drawn, strict=True) for path in paths]
 
@@ -86,7 +86,8 @@ def consolidate(invocation: Invocation, index: str) -> None:
 
 
 def attribute(invocation: Invocation, traces_index: str, study: str, workers: int) -> None:
-    Stages().attribute(invocation.plan, list(map(Path, read_json(Path(traces_index))["files"])), Path(study), workers)
+    traces = list(map(Path, read_json(Path(traces_index))["files"]))
+    Stages().attribute(invocation.plan, traces, Path(study), workers, chosen_scheduler())
 
 
 def analyse(invocation: Invocation, study: str, index: str) -> None:
