@@ -6,7 +6,7 @@ from pathlib import Path
 from wattathlon.errors import InputError
 from wattathlon.files import slug
 from wattathlon.host import metering
-from wattathlon.host.checking import WindowTooLong, check_workload
+from wattathlon.host.checking import WindowTooLong, check_meters, check_workload, find_meters
 from wattathlon.host.leader import Leader
 from wattathlon.host.metering import BY_DEVICE as BY_DEVICE
 from wattathlon.launch.models import Models, wanted_by
@@ -19,18 +19,25 @@ from wattathlon.study.plan import Job, Plan
 from wattathlon.study.spec import Measure
 
 INSTALL = "In Wattathlon's clone, run: pip install '.[workloads]'"
+Found = dict[tuple[str, str | None], tuple[list[Meter], list[str]]]
+"""By platform and device, the meters and the messages about those that cannot be read."""
 
 
-def check(plan: Plan, job: Job, runs: list[Run], study_folder: Path) -> list[str]:
-    """Raise if this host cannot measure these runs. Return what the user should know about its meters."""
+def check(plan: Plan, job: Job, runs: list[Run], study_folder: Path, found: Found | None = None) -> list[str]:
+    """Raise if this host cannot measure these runs. Return what the user should know about its meters.
+
+    `found` keeps the meters for the next call, since a BMC may take seconds to answer.
+    """
     order = order_of(plan, job, runs)
     notes = check_workload(order, study_folder, INSTALL)
     try:
         notes += [f"{job.benchmark} on {job.platform}: {n}" for n in Models(plan, study_folder).check(wanted_by(runs))]
     except InputError as error:
         raise InputError(f"{plan.path}: benchmarks.{job.benchmark}: {error}") from None
+    found, key = {} if found is None else found, (job.platform, job.device)
+    found[key] = found.get(key) or find_meters(order, 0)
     try:
-        return notes + Leader(order).check()
+        return notes + check_meters(order, *found[key])
     except WindowTooLong as error:
         raise Document(plan.path).error(["measure", "steady_limit_s"], str(error)) from None
 

@@ -1,10 +1,11 @@
 """The summary that ends a study."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_json, slug
+from wattathlon.files import read_json, slug, write_json
 from wattathlon.launch.tickets import tickets_in
 from wattathlon.pipeline.request import RESULTS
 from wattathlon.pipeline.site import SiteStatus, describe_gaps
@@ -36,6 +37,11 @@ def describe_progress(progress: Progress, results: Path) -> str:
 def manifest_of(job: Job, results: Path = RESULTS) -> Path:
     rule = "telemetry" if job.logs else "benchmark"
     return results / "manifests" / rule / slug(job.platform) / f"{slug(job.benchmark)}.json"
+
+
+def write_manifest(job: Job, ledger: Ledger, path: Path, problems: Sequence[str] = ()) -> None:
+    runs = {run.id: vars(outcome) if (outcome := ledger.outcome(run.id)) else None for run in job.runs}
+    write_json(path, {"platform": job.platform, "benchmark": job.benchmark, "runs": runs, "problems": problems})
 
 
 def launch_problems(jobs: list[Job], results: Path) -> list[str]:

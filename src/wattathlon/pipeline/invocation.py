@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import BaseModel, PrivateAttr
 
 from wattathlon.errors import WattathlonError
-from wattathlon.files import digest, replacing, tolerate_any_locale
+from wattathlon.files import digest, read_json, replacing, tolerate_any_locale
 from wattathlon.launch.tickets import tickets_in
-from wattathlon.pipeline.closing import close, launch_problems
+from wattathlon.pipeline.closing import close, launch_problems, write_manifest
 from wattathlon.pipeline.closing import manifest_of as manifest_of
 from wattathlon.pipeline.freshness import drop_stale_indexes
 from wattathlon.pipeline.handover import SERVER
@@ -43,6 +43,16 @@ def socket_in(scratch: Path) -> Path:
     return STARTED.parent / scratch.name / SOCKET
 
 
+def _write_finished_manifests(work: Work) -> None:
+    """A benchmark with nothing to measure, as after a merge, is not worth a job."""
+    idle = {manifest_of(job) for job in work.selected} - {manifest_of(job) for job, _ in work.pending}
+    for job in work.plan.jobs:
+        if (path := manifest_of(job)) in idle and not job.logs:
+            listed = list(read_json(path).get("runs", ())) if path.exists() else None
+            if listed != [run.id for run in job.runs]:
+                write_manifest(job, work.ledger, path)
+
+
 class Invocation(BaseModel):
     """All that the jobs need, fixed at the start so that editing the study meanwhile changes nothing."""
 
@@ -62,6 +72,7 @@ class Invocation(BaseModel):
     started_ns: int
     thread_variables: dict[str, str | None]
     _text: str = PrivateAttr("")
+    _ledger: Ledger | None = PrivateAttr(None)
     _held: ExitStack = PrivateAttr(default_factory=ExitStack)
 
     @classmethod
@@ -101,6 +112,7 @@ class Invocation(BaseModel):
         troubled = [job for job in work.selected if launch_problems([job], RESULTS)]
         for job in [*troubled, *(job for job, _ in work.pending)]:
             manifest_of(job).unlink(missing_ok=True)
+        _write_finished_manifests(work)
         far = [job for job in reversed(work.selected) if work.plan.platforms[job.platform].is_afar]
         drivers = {job.platform: manifest_of(job) for job in far}
         for name, path in drivers.items():
@@ -160,6 +172,11 @@ class Invocation(BaseModel):
         if self.request.error_file is None:
             self._held.enter_context(folder_lock(Path()))
 
+    def ledger(self) -> Ledger:
+        """Return what is recorded by now."""
+        self._ledger = Ledger(RAW, self._ledger)
+        return self._ledger
+
     def job(self, manifest: str) -> Job:
         return next(job for job in self.plan.jobs if manifest_of(job) == Path(manifest))
 
@@ -211,6 +228,6 @@ class Invocation(BaseModel):
         """Sum up for plain `snakemake`, and exit with 1 if a run failed."""
         if self.request.error_file is None:
             jobs = self.request.select(self.plan)
-            status = close(jobs, Ledger(RAW), RESULTS, SiteStatus.of(self.plan, jobs, RESULTS))
+            status = close(jobs, self.ledger(), RESULTS, SiteStatus.of(self.plan, jobs, RESULTS))
             if status:
                 sys.exit(status)

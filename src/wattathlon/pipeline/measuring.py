@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
@@ -14,6 +14,7 @@ from wattathlon.files import write_json
 from wattathlon.host.lock import host_lock
 from wattathlon.launch import local, logs
 from wattathlon.launch.afar import FarSide
+from wattathlon.pipeline.closing import write_manifest
 from wattathlon.pipeline.invocation import Invocation
 from wattathlon.pipeline.request import CACHE, RAW
 from wattathlon.pipeline.site import state_of, stored_for
@@ -22,7 +23,7 @@ from wattathlon.record.format import Run, find_recordings
 from wattathlon.study.again import remember
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job
-from wattathlon.study.progress import describe, pending_runs
+from wattathlon.study.progress import describer, pending_runs
 from wattathlon.study.time_left import expected_s
 
 
@@ -36,14 +37,14 @@ def benchmark(invocation: Invocation, manifest: str) -> None:
     problems = []
     if invocation.drivers.get(job.platform) == Path(manifest).as_posix():
         problems = _measure_afar(invocation, job.platform)
-    elif job.platform not in invocation.drivers and _left(invocation, job, Ledger(RAW)):
+    elif job.platform not in invocation.drivers and _left(invocation, job, invocation.ledger()):
         try:
             with host_lock(measuring=True):
                 _measure(invocation, job)
         except WattathlonError as error:
             problems = [f"{job.benchmark} on {job.platform}: {error}"]
             print(*problems, flush=True)
-    _write_manifest(job, Path(manifest), problems)
+    write_manifest(job, invocation.ledger(), Path(manifest), problems)
 
 
 def telemetry(invocation: Invocation, manifest: str) -> None:
@@ -51,10 +52,11 @@ def telemetry(invocation: Invocation, manifest: str) -> None:
         _pull(invocation, invocation.site_manifests[manifest], Path(manifest))
         return
     job = invocation.job(manifest)
-    for run in pending_runs(job, Ledger(RAW)):
+    describe = describer(job)
+    for run in pending_runs(job, invocation.ledger()):
         logs.import_log(invocation.plan, job, run, RAW)
-        print(f"Imported {describe(run, job)}", flush=True)
-    _write_manifest(job, Path(manifest))
+        print(f"Imported {describe(run)}", flush=True)
+    write_manifest(job, invocation.ledger(), Path(manifest))
 
 
 def _pull(invocation: Invocation, platform: str, manifest: Path) -> None:
@@ -62,17 +64,18 @@ def _pull(invocation: Invocation, platform: str, manifest: Path) -> None:
     from wattathlon.site.pulling import Puller, windows_of
 
     plan, shelf = invocation.plan, Shelf(find_recordings(RAW), CACHE)
-    state = state_of(plan, platform, Ledger(RAW))  # Taken first, so that a file that grows meanwhile is read again.
+    # Taken first, so that a file that grows meanwhile is read again.
+    state = state_of(plan, platform, invocation.ledger())
     windows = list(windows_of(plan, platform, RAW))
     pullers = [Puller(plan, platform, name, RAW, shelf) for name in plan.platforms[platform].telemetry]
     gaps = [asdict(gap) for puller in pullers for gap in puller.gaps(windows, invocation.request.pull_again)]
     refusals = [text for puller in pullers for text in dict.fromkeys(puller.refusals)]
-    stored = stored_for(platform, Ledger(RAW))
+    stored = stored_for(platform, invocation.ledger())
     write_json(manifest, {"state": state, "stored": stored, "gaps": gaps, "refusals": refusals})
 
 
 def _measure(invocation: Invocation, job: Job) -> None:
-    runs = _left(invocation, job, Ledger(RAW))
+    runs = _left(invocation, job, invocation.ledger())
     if runs:
         with _progress(invocation, [job], f"{job.benchmark} on {job.platform}") as on_end:
             local.launch(invocation.plan, job, runs, RAW, lambda run, *outcome: on_end(run.id, *outcome))
@@ -83,11 +86,11 @@ def _measure_afar(invocation: Invocation, platform: str) -> list[str]:
     jobs = [job for job in plan.jobs if job.platform == platform]
 
     def left() -> list[tuple[Job, list[Run]]]:
-        ledger = Ledger(RAW)
+        ledger = invocation.ledger()
         return [(job, _left(invocation, job, ledger)) for job in jobs]
 
     def each_s(job: Job) -> float:
-        return mean(expected_s(plan, job, Ledger(RAW)).values())
+        return mean(expected_s(plan, job, invocation.ledger()).values())
 
     @cache
     def tell(text: str) -> None:
@@ -103,7 +106,7 @@ def _measure_afar(invocation: Invocation, platform: str) -> list[str]:
 @contextmanager
 def _progress(invocation: Invocation, jobs: list[Job], title: str | None) -> Iterator[Callable[[str, str, str], None]]:
     """Yield `on_end(run_id, status, reason)` for the runs of `jobs`. The count and time left are their platform's."""
-    ledger, plan = Ledger(RAW), invocation.plan
+    ledger, plan = invocation.ledger(), invocation.plan
     beside = [job for job in plan.jobs if job.platform == jobs[0].platform and not job.logs]
     waiting_s: dict[str, float] = {}
     for job in beside:
@@ -111,6 +114,7 @@ def _progress(invocation: Invocation, jobs: list[Job], title: str | None) -> Ite
         waiting_s |= {run.id: known_s[run.id] for run in _left(invocation, job, ledger)}
     total = len({run.id for job in beside for run in job.runs}.intersection(invocation.pending))
     owners = {run.id: (run, job) for job in reversed(jobs) for run in job.runs}
+    describers = {job.benchmark: describer(job) for job in jobs}
     ends_s: dict[str, list[float]] = {}
     with progress_bar(title, total - len(waiting_s), total, sum(waiting_s.values())) as advance:
 
@@ -124,7 +128,7 @@ def _progress(invocation: Invocation, jobs: list[Job], title: str | None) -> Ite
                 each_s = (own_s[-1] - own_s[0]) / (len(own_s) - 1)
                 waiting_s.update({other.id: each_s for other in job.runs if other.id in waiting_s})
             outcome = status.replace("_", " ") + (f": {reason}" if reason else "")
-            advance(f"{describe(run, job)}: {outcome}", sum(waiting_s.values()))
+            advance(f"{describers[job.benchmark](run)}: {outcome}", sum(waiting_s.values()))
 
         yield on_end
 
@@ -135,9 +139,3 @@ def _left(invocation: Invocation, job: Job, ledger: Ledger) -> list[Run]:
     return [
         run for run in job.runs if run.id in asked and len(ledger.ended(run.id)) <= invocation.attempts.get(run.id, 0)
     ]
-
-
-def _write_manifest(job: Job, path: Path, problems: Sequence[str] = ()) -> None:
-    ledger = Ledger(RAW)
-    runs = {run.id: asdict(outcome) if (outcome := ledger.outcome(run.id)) else None for run in job.runs}
-    write_json(path, {"platform": job.platform, "benchmark": job.benchmark, "runs": runs, "problems": problems})

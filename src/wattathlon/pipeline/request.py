@@ -115,7 +115,8 @@ class Work:
 
     def check(self, folder: Path) -> list[str]:
         """Raise if a pending run cannot be measured or imported. Return what the user should know first."""
-        messages = []
+        messages: list[str] = []
+        found: local.Found = {}
         for name in with_telemetry(self.plan, self.selected):
             from wattathlon.site.fetching import check_secrets, check_telemetry
 
@@ -133,5 +134,5 @@ class Work:
                     for name in unsent_files(platform, runs, folder)
                 ]
             else:
-                messages += local.check(self.plan, job, runs, folder)
+                messages += local.check(self.plan, job, runs, folder, found)
         return list(dict.fromkeys(messages))

@@ -1,4 +1,4 @@
-"""The jobs that derive results. Each imports its libraries late, since it is a process of its own."""
+"""The jobs that derive results. Each imports its libraries late, since it may be a process of its own."""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor

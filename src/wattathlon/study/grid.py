@@ -237,5 +237,10 @@ def _as_switch(value: Any) -> Any:
 
 @cache
 def _models(workload: str) -> dict[Any, Point]:
-    shapes: dict[Any, Point] = Document(bundle.MODELS).content.get(WORKLOADS[workload].shapes or workload, {})
+    shapes: dict[Any, Point] = _all_models().get(WORKLOADS[workload].shapes or workload, {})
     return shapes
+
+
+@cache
+def _all_models() -> dict[str, Any]:
+    return Document(bundle.MODELS).content

@@ -1,7 +1,9 @@
 """How far a study has come."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from wattathlon.record.format import COMPLETE, FAILED, Run
@@ -31,11 +33,23 @@ def state_of(run: Run, ledger: Ledger) -> str:
 
 def describe(run: Run, job: Job) -> str:
     """Name a run by what tells it from the others of its job."""
-    first = job.runs[0].parameters
-    varied = [name for name in run.parameters if any(r.parameters.get(name) != first.get(name) for r in job.runs)]
-    repeat = [f"repeat {run.repeat + 1}"] if any(other.repeat for other in job.runs) else []
-    details = ", ".join([*(f"{name}={run.parameters[name]}" for name in varied), *repeat])
-    return f"{job.benchmark} on {job.platform}" + (f" ({details})" if details else "")
+    return describer(job)(run)
+
+
+def describer(job: Job) -> Callable[[Run], str]:
+    """Return `describe` for many runs of one job, which goes through the job once for each parameter."""
+    repeats = any(run.repeat for run in job.runs)
+
+    @cache
+    def varies(name: str) -> bool:
+        return any(run.parameters.get(name) != job.runs[0].parameters.get(name) for run in job.runs)
+
+    def described(run: Run) -> str:
+        details = [f"{name}={value}" for name, value in run.parameters.items() if varies(name)]
+        details += [f"repeat {run.repeat + 1}"] if repeats else []
+        return f"{job.benchmark} on {job.platform}" + (f" ({', '.join(details)})" if details else "")
+
+    return described
 
 
 @dataclass
@@ -57,12 +71,12 @@ def progress_of(jobs: list[Job], ledger: Ledger) -> Progress:
     problems = {
         run.id: {
             "run_id": run.id,
-            "run": describe(run, job),
+            "run": described(run),
             "status": outcome.status,
             "reason": outcome.reason,
             "recording": outcome.recording,
         }
-        for job in jobs
+        for job, described in zip(jobs, map(describer, jobs), strict=True)
         for run in job.runs
         if (outcome := ledger.outcome(run.id)) and outcome.status != COMPLETE
     }

@@ -13,7 +13,8 @@ from wattathlon.study.plan import Job, Plan
 def measured_s(job: Job, ledger: Ledger) -> dict[str, float]:
     """Give each run the time of its point's finished repeats, or else of the job's. Empty before any has finished."""
     by_point: dict[str, list[float]] = {}
-    points = {run.id: digest(run.parameters) for run in job.runs}
+    is_begun = any(ledger.ended(run.id) for run in job.runs)
+    points = {run.id: digest(run.parameters) for run in job.runs if is_begun}
     for run in job.runs:
         if (outcome := ledger.outcome(run.id)) and outcome.status == COMPLETE:
             by_point.setdefault(points[run.id], []).append(outcome.duration_s)
