@@ -10,6 +10,7 @@ from wattathlon.analysis import (
     communication,
     comparing,
     compile_time,
+    cost,
     coupling,
     duty_cycle,
     efficiency,
@@ -55,11 +56,12 @@ def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Proj
             "A6": boundaries.findings(benchmark, per_unit),
         }
         tables += [*per_unit, *(table for one in found.values() for table in one.tables)]
-        tables += [*energy_to_train.tables(benchmark), *meter_checks.tables(benchmark, traces)]
+        tables += [*energy_to_train.tables(benchmark), *meter_checks.tables(benchmark, traces, powers)]
         tables += [*phase_power.tables(benchmark, idle, devices), *duty_cycle.tables(benchmark, idle)]
         tables += [*primitives.tables(benchmark), *communication.tables(benchmark), *serving.tables(benchmark)]
         made += recipes.rows(benchmark, found)
     tables += [table for benchmark in results.benchmarks() for table in comparing.tables(benchmark)]
     trained, listed = training_recipes.tables(traced, training)
     tables += [*trained, *compile_time.tables(traced), *projected.tables(results, projection)]
+    tables += cost.tables(traced, tables)
     return [*tables, recipes.table(made + listed), *verdicts.tables(traced), *listings.tables(results)]

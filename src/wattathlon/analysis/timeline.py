@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.peaks import extremes_w
 from wattathlon.analysis.results import Benchmark
 from wattathlon.analysis.table import Findings, Table
 from wattathlon.analysis.traces import Power, Traces, fullest_recording
@@ -53,7 +54,8 @@ def _power(power: Power, accelerators: list[str]) -> tuple[pd.DataFrame, list[st
     for subsystem in sorted(in_order(terms, SUBSYSTEM_ORDER), key=lambda name: name not in accelerators):
         watts = power.mean_w(terms[subsystem], edges_ns[:-1], edges_ns[1:])
         basis = np.where(np.isnan(watts), MISSING, weakest(meter.basis for meter, _ in terms[subsystem]))
-        frames.append(bins.assign(subsystem=subsystem, power_w=watts, basis=basis, waiting=waiting, overlay=overlays))
+        own = bins.assign(subsystem=subsystem, power_w=watts, basis=basis, waiting=waiting, overlay=overlays)
+        frames.append(own.assign(**extremes_w(power, terms[subsystem], edges_ns, watts)))
     return (pd.concat(frames) if frames else pd.DataFrame()), [meter.name for meter in tree.meters]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from wattathlon.schema import Name, Names, NotNegative, Positive, Section
+from wattathlon.study.tariff import Cost
 
 
 class Analysis(Section):
@@ -22,3 +23,5 @@ class Analysis(Section):
     """The platform that others are compared with. By default the first that ran the same work."""
     max_lag_s: Positive | None = None
     """How far the search for a lag goes each way. The default is 30 periods of the slower meter."""
+    cost: Cost | None = None
+    """Your tariff, PUE and grid intensity. They add cost and CO2e, with the basis `declared`."""

@@ -1,6 +1,7 @@
 # What the columns of the tables mean. A number is `name: [unit in UDUNITS, meaning]`, and a text `name: meaning`.
 # A table's own entries, under the first part of its name, come before the common ones.
-# Columns that are built from another's name, such as `energy_j_uncertainty`, follow from the rules in glossary.py.
+# Columns that are built from another's name, such as `energy_j_uncertainty`, follow from the rules in
+# analysis/glossary.py.
 
 columns:
   accelerator: id of the device in the device facts
@@ -105,6 +106,14 @@ shared:
     offset_w: [W, "what the meter reads where the reference reads zero"]
     ratio: ["1", "the meter's energy over the reference's"]
     reference: the meter that it is compared with
+  - &tariff
+    basis: "declared, since the tariff, the PUE and the grid intensity are the study's own constants"
+    co2e_g_per_kwh: [g kW-1 h-1, the declared intensity of the grid]
+    currency: the currency of the tariff
+    energy_basis: origin of the energy that was priced
+    note: what the boundary leaves out, or the PUE counts twice
+    price_per_kwh: ["", "the declared price of a kilowatt-hour, in the row's currency"]
+    pue: ["1", "the declared power usage effectiveness; missing where none is declared, and then none is applied"]
   - &training
     accumulation: ["1", passes whose gradients make one weight update]
     curve: what is held fixed along the curve that the row lies on
@@ -201,6 +210,18 @@ tables:
     fit_s_per_device: [s, slope of compile_s against devices]
     least_s: [s, shortest compile]
     most_s: [s, longest compile]
+  cost:
+    <<: *tariff
+    co2e_kg: [kg, emissions of facility_kwh]
+    cost: ["", "price of facility_kwh, in the row's currency"]
+    facility_kwh: [kW h, metered_kwh times the PUE]
+    metered_kwh: [kW h, "energy of the runs that count and of their setup, without their waits"]
+    runs: ["1", "runs whose energy is in the sum, complete or not"]
+    without_energy: ["1", "runs and setups that have too few readings, and so are not in the sum"]
+  cost_per_unit:
+    <<: *tariff
+    co2e_per_million_kg: [kg, emissions of a million units of work]
+    cost_per_million: ["", "price of the energy of a million units of work, in the row's currency"]
   coupling: &coupling
     lag_s: [s, how much later than the accelerator the subsystem is read]
     p_value: ["1", "chance of so strong a peak at any searched lag, from circular shifts"]
@@ -481,7 +502,9 @@ tables:
     window_s: [s, length of the steady window]
   timeline:
     end_s: [s, "end of the bin, from the recording's start"]
+    least_w: [W, lowest power of the subsystem in the bin]
     overlay: the shortest overlay that touches the bin
+    peak_w: [W, highest power of the subsystem in the bin]
     power_w: [W, mean power of the subsystem in the bin]
     start_s: [s, "start of the bin, from the recording's start"]
     waiting: ["1", "1 while the job queues; this power is in no total"]
