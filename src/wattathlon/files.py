@@ -19,6 +19,7 @@ from wattathlon.errors import InputError
 
 HEAD_BYTES = 65536
 LONGEST_LINE_BYTES = 16_000_000
+DEEPEST_JSON = 100
 
 
 def decode(data: bytes | bytearray) -> str:
@@ -104,7 +105,28 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8"))
+    return parse_json(path.read_text(encoding="utf-8"))
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Raise ValueError also for nesting so deep that walking through it would exhaust the stack."""
+    try:
+        content = json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if len(text) > 2 * DEEPEST_JSON and is_too_deep(content):
+        raise ValueError("it is nested too deeply")
+    return content
+
+
+def is_too_deep(content: Any) -> bool:
+    level = [content]
+    for _ in range(DEEPEST_JSON):
+        nests = [one.values() if type(one) is dict else one for one in level if type(one) in (dict, list)]
+        if not nests:
+            return False
+        level = [inner for nest in nests for inner in nest]
+    return True
 
 
 def checksum(path: Path) -> str:

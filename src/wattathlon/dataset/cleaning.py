@@ -99,8 +99,8 @@ def _in_order(meter: Meter, samples: Samples) -> Series:
 def _no_value(meter: Meter, reading: Floats) -> Booleans:
     marked = ~((reading >= 0) & (reading < FIRST_64_BIT_MARKER))
     for marker in () if meter.is_condition else MARKERS:
-        for raw in (reading, reading * 1000) if meter.unit == "W" else (reading,):  # A tool may have scaled its mW.
-            marked |= (raw >= marker) & (raw < marker + 16)
+        for scale in (1, 1000) if meter.unit == "W" else (1,):  # A tool may have scaled its mW.
+            marked |= (reading >= marker / scale) & (reading < (marker + 16) / scale)
     if meter.unit == "W":
         marked |= reading == 0xFFFF
     return marked

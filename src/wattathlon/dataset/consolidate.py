@@ -12,7 +12,7 @@ from wattathlon.errors import InputError
 from wattathlon.readers import place_rows, read_stored, results_mapping
 from wattathlon.readers.live import read_live
 from wattathlon.readers.recording import Recording
-from wattathlon.record.format import EVENTS, SAMPLES_FOLDER, find_recordings, read_header
+from wattathlon.record.format import EVENTS, HEADER, SAMPLES_FOLDER, find_recordings, read_header
 from wattathlon.record.markers import PHASES_FOLDER
 from wattathlon.record.meter import Meter
 from wattathlon.study.meters import unmatched_warnings
@@ -88,7 +88,11 @@ def read_planned(plan: Plan, folder: Path) -> Recording:
 
 
 def stored_platform(header: dict[str, Any]) -> Platform:
-    return Platform.model_validate(header.get("platform_file", {}))
+    try:
+        return Platform.model_validate(header.get("platform_file", {}))
+    except ValueError:
+        place = f"{HEADER} of the recording {header['id']}"
+        raise InputError(f"{place}: its `platform_file` is damaged. Restore it from a copy.") from None
 
 
 def distinct_recordings(raw: Path) -> list[Path]:

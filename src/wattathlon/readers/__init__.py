@@ -11,6 +11,7 @@ from typing import Any
 from wattathlon.errors import InputError
 from wattathlon.files import checksum, digest
 from wattathlon.readers import results_mapping
+from wattathlon.readers.clock import zone_problem
 from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.readers.live import read_live
 from wattathlon.readers.recording import Recording
@@ -64,7 +65,7 @@ def stored_log(folder: Path, header: dict[str, Any]) -> Log:
     """Return the files of a recording that is not live, once their checksum has been checked."""
     details = header["log"]
     log = Log(header["reader"], {name: folder / LOGS_FOLDER / name for name in details["files"]})
-    if not all(path.is_file() for path in log.files.values()) or log.checksum() != details["checksum"]:
+    if not log.files or not all(map(os.path.isfile, log.files.values())) or log.checksum() != details["checksum"]:
         raise InputError(
             f"{folder / LOGS_FOLDER}: these are not the files that were imported. "
             f"Restore them, or delete {folder} to import the log again."
@@ -77,13 +78,27 @@ def read_stored(folder: Path, zone: str | None = None, layout: Layout | None = N
     if header["kind"] == "live":
         return read_live(folder, header)
     details, log = header["log"], stored_log(folder, header)
-    recording = log.read(zone or details["timezone"], layout or Layout(**details.get("layout", {})))
+    recording = log.read(zone or _stored_zone(folder, details), layout or _stored_layout(folder, details))
     recording.id, recording.platform = header["id"], header["platform"]
-    if recording.format == results_mapping.FORMAT:
+    if header["kind"] == "log" and recording.format == results_mapping.FORMAT:
         place_rows(recording, recording.platform, details["run"]["benchmark"])
     elif header["kind"] == "log":
         recording.attempts = [replace(one, run=Run(**details["run"])) for one in attempts_of(recording)]
     return recording
+
+
+def _stored_zone(folder: Path, details: dict[str, Any]) -> str | None:
+    zone: str | None = details["timezone"]
+    if zone is not None and (problem := zone_problem(zone)):
+        raise InputError(f"{folder / HEADER}: log.timezone: {problem}")
+    return zone
+
+
+def _stored_layout(folder: Path, details: dict[str, Any]) -> Layout:
+    try:
+        return Layout.model_validate(details.get("layout", {}))
+    except ValueError:
+        raise InputError(f"{folder / HEADER}: its `log.layout` is damaged. Restore it from a copy.") from None
 
 
 def place_rows(table: Recording, platform: str, benchmark: str) -> None:

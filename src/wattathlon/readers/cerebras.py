@@ -34,7 +34,7 @@ MARKERS = {
     "checkpoint": (r"saving checkpoint at (global )?step", r"saved checkpoint"),
 }
 """What starts and what ends each phase, at the start of a message."""
-PROGRESS = re.compile(r"\| *(train|eval) device=.*?\b(?:step|batch)=(\d+)")
+PROGRESS = re.compile(r"\| *(train|eval) device=.*?\b(?:step|batch)=(\d{1,18})(?!\d)")
 FINISHED = r"(training|evaluation) completed successfully|training complete\b"
 ENDED = f"{FINISHED}|compile completed successfully"
 COMPILED = "compile was successful|programming cerebras wafer|initiating a new execute wsjob"
@@ -103,6 +103,8 @@ def _lines(path: Path, zone: str | None, warnings: list[str]) -> list[Line]:
     for number, parts in found:
         try:
             stamps.append(datetime.fromisoformat(parts[1]))
+            if not 1970 <= stamps[-1].year < 2200:
+                raise ValueError
         except ValueError:
             raise InputError(f"{path}: line {number}: {parts[1]!r} is not a time. Correct or delete it.") from None
     messages = [parts[2].strip().lower() for _, parts in found]
@@ -176,10 +178,10 @@ def _loops(lines: list[Line]) -> list[Loop]:
     batch = first_step = None
     running = False
     for line in lines:
-        if stated := re.match(r"effective batch size is (\d+)", line.message):
+        if stated := re.match(r"effective batch size is (\d{1,18})(?!\d)", line.message):
             batch = int(stated[1])
         # Since 2.5 the step named is the loop's first; before, it was the one that the loop starts after.
-        if stated := re.match(r"starting (training|train) loop .*?from global step (\d+)", line.message):
+        if stated := re.match(r"starting (training|train) loop .*?from global step (\d{1,18})(?!\d)", line.message):
             first_step = int(stated[2]) - (stated[1] == "train")
         if line.says(f"{NEXT_RUN}|{FINISHED}") and running:
             # `Processed ...` is printed after an exception too, so it ends nothing.
@@ -213,6 +215,9 @@ def _interval(loop: Loop, last: Line, warnings: list[str]) -> Interval:
         before = steps[0]
     elif before is None:  # Progress is logged every so many steps.
         before = max(0, 2 * steps[0] - steps[1]) if len(steps) > 1 else 0
+    if steps[-1] < before:
+        warnings.append(f"line {end.number}: the step goes back, so {name} has no samples")
+        return interval
     samples, duration_s = (steps[-1] - before) * loop.batch, (interval.end_ns - interval.start_ns) / 1e9
     rate = re.search(r"globalrate=(\d+\.?\d*(?:e[-+]?\d+)?)", end.message)
     if rate and duration_s and abs(samples / duration_s - float(rate[1])) > RATE_MISFIT * float(rate[1]):

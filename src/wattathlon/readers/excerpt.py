@@ -11,6 +11,7 @@ from pyarrow import csv
 import wattathlon
 from wattathlon.errors import InputError
 from wattathlon.files import read_json, replacing, write_json
+from wattathlon.readers.excerpt_checks import check_index, check_recording
 from wattathlon.readers.layout import Layout
 from wattathlon.readers.recording import NO_CLOCK, Interval, Recording, Samples
 from wattathlon.record.format import Attempt, Run
@@ -72,6 +73,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout, entry: str | 
         if index["format_version"] > FORMAT_VERSION:
             cause = f"format version {index['format_version']} is too new."
             raise InputError(f"{paths[INDEX]}: {cause} Install Wattathlon {index['wattathlon']} or later.")
+        check_index(index)
         parts = [_part(paths, described) for described in index["parts"]]
         alike = [part for part in parts if _is_read_so(part, zone, layout)]
         found = [part for part in parts if part.entry == entry] or alike or (parts if entry is None else [])
@@ -126,4 +128,5 @@ def _part(paths: dict[str, Path], described: dict[str, Any]) -> Part:
     for index, meter in enumerate(described["meters"]):
         samples = every[np.arange(edges[index], edges[index + 1])]
         recording.add(Meter(**meter), samples if index in described["windowed"] else replace(samples, since_ns=None))
+    check_recording(recording)
     return Part(described["entry"], described["timezone"], Layout(**described["layout"]), recording)

@@ -19,6 +19,17 @@ def _as_cells(given: Any) -> list[Any]:
     return [str(one) if isinstance(one, bool) else one for one in (given if isinstance(given, list) else [given])]
 
 
+def _between(least: float, most: float) -> AfterValidator:
+    """Times are nanoseconds in 64 bits."""
+
+    def checked(seconds: float) -> float:
+        if not least <= seconds <= most:
+            raise ValueError(f"input should be between {least:g} and {most:g} seconds")
+        return seconds
+
+    return AfterValidator(checked)
+
+
 Unit = Annotated[str, AfterValidator(_checked_unit)]
 Cells = Annotated[Names, BeforeValidator(_as_cells)]
 
@@ -44,9 +55,9 @@ class Layout(Section):
     """A `strptime` format, for times that are spelled in no usual way."""
     start: Name | None = None
     """When the log's own clock read zero, or the day of a log that has only times of day."""
-    interval_s: Positive | None = None
+    interval_s: Annotated[Positive, _between(1e-9, 1e7)] | None = None
     """The time between samples, for a log with no times."""
-    clock_offset_s: Number | None = None
+    clock_offset_s: Annotated[Number, _between(-2e9, 2e9)] | None = None
     """How far the log's clock is ahead of the workload's. 0 says that they were checked."""
     device_column: Names | None = None
     """In a long table: the columns that name each row's meter."""

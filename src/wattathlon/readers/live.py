@@ -14,11 +14,14 @@ from wattathlon.files import read_json
 from wattathlon.readers.layout import Layout
 from wattathlon.readers.live_hosts import add_host, add_lost_host, name_by_host, workflow_clock_warnings
 from wattathlon.readers.live_output import phases_of
+from wattathlon.readers.naming_apart import named_apart
 from wattathlon.readers.phase_pattern import OUTPUT_FORMATS, Phases
 from wattathlon.readers.recording import Interval, Recording, Samples
 from wattathlon.record import format as stored
+from wattathlon.record import stored_shapes
 from wattathlon.record.markers import PHASES_FOLDER
 from wattathlon.record.meter import Meter
+from wattathlon.shapes import check
 
 SAMPLE = re.compile(rb"(\d{1,9}),(\d{1,18}),(-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)?\r?")
 
@@ -36,6 +39,8 @@ def read_live(folder: Path, header: dict[str, Any], phases: Mapping[str, Phases 
         warnings.append("the recording was cut short, or is still under way")
     for attempt in launch.attempts:
         attempt.end_ns = attempt.end_ns or end_ns
+    if end_ns < launch.start_ns or any((one.end_ns or end_ns) < one.start_ns for one in launch.attempts):
+        raise InputError(f"{folder / stored.EVENTS}: something ends before it begins. Restore it from a copy.")
     intervals = [
         interval
         for path in sorted((folder / PHASES_FOLDER).glob("*.jsonl"))
@@ -73,6 +78,8 @@ def _add_hosts(recording: Recording, folder: Path, header: dict[str, Any], launc
         part = folder / stored.HOSTS_FOLDER / str(node)
         if (part / stored.HEADER).exists():
             own, offsets = stored.read_header(part), [one for one in launch.clocks if one["node"] == node]
+            if own["kind"] != "live":
+                raise InputError(f"{part / stored.HEADER}: this is no host's part of it. Restore it from a copy.")
             add_host(recording, header, read_live(part, own), own, node, offsets)
         else:
             add_lost_host(recording, host)
@@ -93,9 +100,10 @@ def _read_meters(path: Path) -> dict[str, Any]:
         return {"meters": [], "messages": [f"{path.name} is missing: no meter was read"], "environment": {}}
     try:
         found = read_json(path)
-        meters = [Meter(**meter) for meter in found["meters"]]
+        check(found, stored_shapes.METERS)
+        meters = named_apart([Meter(**meter) for meter in found["meters"]])
         return {"meters": meters, "messages": found["messages"], "environment": found["environment"]}
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError) as error:
         remedy = "Restore it from a copy, or move its folder out of the study."
         raise InputError(f"{path}: not a readable list of meters ({error!r}). {remedy}") from None
 
@@ -128,8 +136,9 @@ def _read_intervals(
     offset_ns, rank = stored.unix_offset_ns(header), 0
     edges: dict[int, dict[str, Any]] = defaultdict(dict)
     for event in stored.read_events(path, warnings):
-        if event["event"] != "open":
+        if event["event"] in ("begin", "end"):
             edges[event["id"]][event["event"]] = event
+        if event["event"] != "open":
             continue
         rank = event["rank"]
         # Monotonic times mean nothing on another host.
@@ -142,6 +151,9 @@ def _read_intervals(
             continue
         begin, end = edge["begin"], edge.get("end")
         start_ns = begin["t"] + offset_ns
+        if end and end["t"] < begin["t"]:
+            warnings.append(f"{path.name}: the phase {begin['name']!r} ends before it begins, and was skipped")
+            continue
         yield Interval(
             name=begin["name"],
             start_ns=start_ns,

@@ -1,6 +1,5 @@
 """The phases in a recorded command's output. They are found when it is read, so that patterns can change."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError
+from wattathlon.files import parse_json
 from wattathlon.readers import mllog
 from wattathlon.readers.matching import STREAM, Line, expressions, phases_in, plain
 from wattathlon.readers.mlperf_training_logs import EDGE, _intervals
 from wattathlon.readers.phase_pattern import PhasePattern, Phases
 from wattathlon.readers.recording import Interval
 from wattathlon.record.format import COMPLETE, LINES_FOLDER, Attempt
+from wattathlon.shapes import check, whole, with_keys
 
 STORED = re.compile(rb"(\d{1,18}) (.*)\n")
+NOTES = with_keys({}, {"utc_offset_s": whole(-86_400, 86_400)})
 SLACK_NS = 2 * 10**9
 NAME = Path("the output")
 
@@ -39,8 +41,10 @@ class Output:
                     text = plain(stored[2].decode(errors="replace"))
                     yield Line(number, int(stored[1]) + self.offset_ns, text)
                 elif raw.startswith(b"# "):
-                    with suppress(ValueError, TypeError):
-                        self.notes.update(json.loads(raw[2:]))
+                    with suppress(ValueError):
+                        notes = parse_json(raw[2:])
+                        check(notes, NOTES)
+                        self.notes.update(notes)
 
 
 def phases_of(folder: Path, offset_ns: int, attempt: Attempt, phases: Phases, warnings: list[str]) -> list[Interval]:

@@ -31,6 +31,7 @@ STAMP = re.compile(r"(\d\d?)-(\d\d?)-(\d{4}) +(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,
 NO_VALUE = ("", "nan", "n/a", "[n/a]", "na", "null", "-")
 SAMPLE_RATES = ("result_samples_per_second", "result_completed_samples_per_sec")
 TOKEN_RATES = ("result_tokens_per_second", "result_completed_tokens_per_second")
+LARGEST_COUNT = 1e30
 
 WALL = Meter(
     name="wall",
@@ -177,7 +178,7 @@ def _read_values(path: Path, warnings: list[str]) -> dict[str, Any]:
 
 def _number(values: dict[str, Any], *keys: str) -> float | None:
     numbers = (values.get(key) for key in keys)
-    return next((float(n) for n in numbers if isinstance(n, int | float) and 0 < n < math.inf), None)
+    return next((float(n) for n in numbers if isinstance(n, int | float) and 0 < n < LARGEST_COUNT), None)
 
 
 def _check_duration(values: dict[str, Any], duration_s: float, path: Path) -> None:

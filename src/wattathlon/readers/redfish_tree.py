@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
+from wattathlon.readers.naming_apart import named_apart
 from wattathlon.readers.recording import LOG
 from wattathlon.record.meter import Meter
 from wattathlon.record.meters.polled import in_unit
@@ -95,9 +96,4 @@ def _without_nested_equipment(meters: dict[Origin, Meter], warnings: list[str]) 
 
 
 def _named_apart(meters: dict[Origin, Meter]) -> dict[Origin, Meter]:
-    seen: Counter[str] = Counter()
-    for origin, meter in meters.items():
-        seen[meter.name] += 1
-        if seen[meter.name] > 1:
-            meters[origin] = replace(meter, name=f"{meter.name}.{seen[meter.name]}")
-    return meters
+    return dict(zip(meters, named_apart(list(meters.values())), strict=True))

@@ -14,9 +14,11 @@ from typing import Any, Iterator
 
 import wattathlon
 from wattathlon.errors import InputError, WattathlonError
-from wattathlon.files import read_json, slug, write_json
+from wattathlon.files import parse_json, read_json, slug, write_json
 from wattathlon.record.markers import PHASES_FOLDER, now_ns, read_clocks
 from wattathlon.record.origin import as_merged, merged_run
+from wattathlon.record.stored_shapes import HEADERS, is_event
+from wattathlon.shapes import check
 
 FORMAT = "wattathlon-recording"
 FORMAT_VERSION = 3
@@ -31,8 +33,6 @@ LINES_FOLDER = "lines"
 HOSTS_FOLDER = "hosts"
 LAUNCH_LOG = "launch.log"
 
-KINDS = {"live": ("host", "unix_ns", "monotonic_ns"), "log": ("reader", "log"), "telemetry": ("reader", "log", "entry")}
-"""Each kind of recording, with the keys that its header needs."""
 WORKFLOW = "workflow"
 """The `node` of a clock's offset that is about the host that runs the workflow."""
 CLOCK_STEP_NS = 250_000_000
@@ -78,10 +78,11 @@ class Appender:
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
 
     def write(self, lines: str | bytes) -> None:
-        data = lines.encode() if isinstance(lines, str) else lines
+        data = lines if isinstance(lines, bytes) else lines.encode()
         try:
-            while data:
-                data = data[os.write(self._file, data) :]
+            written = os.write(self._file, data)
+            while written < len(data):
+                written += os.write(self._file, data[written:])
         except OSError as error:
             raise WattathlonError(f"{self._path}: {error.strerror}. All that was written is kept.") from None
 
@@ -130,9 +131,8 @@ def read_header(folder: Path) -> dict[str, Any]:
         header: dict[str, Any] = read_json(path)
         version, release = int(header["format_version"]), header["wattathlon"]
         if version <= FORMAT_VERSION:
-            for key in ("id", "platform", *KINDS[header["kind"]]):
-                header[key]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+            check(header, HEADERS[header["kind"]])
+    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
         remedy = "Restore it from a copy, or move its folder out of the study."
         raise InputError(f"{path}: not a readable recording header ({error!r}). {remedy}") from None
     if version > FORMAT_VERSION:
@@ -159,10 +159,10 @@ def whole_lines(path: Path) -> list[bytes]:
 def read_events(path: Path, warnings: list[str]) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(whole_lines(path), start=1):
         try:
-            event = json.loads(line)
+            event = parse_json(line)
         except ValueError:
             event = None
-        if isinstance(event, dict) and "event" in event:
+        if is_event(event):
             yield event
         elif line.strip():
             warnings.append(f"{path.name}: line {number} is damaged and was skipped")

@@ -31,7 +31,7 @@ def split_unit(text: str) -> tuple[float, str]:
     """Split `0.01 kW` into its factor and its unit."""
     parts = _FACTOR.fullmatch(text.strip())
     unit = spelled(parts[2]) if parts else None
-    if not parts or unit is None or float(parts[1] or 1) == 0:
+    if not parts or unit is None or not 1e-18 <= float(parts[1] or 1) <= 1e18:
         raise ValueError("input should be a unit such as W, mW, kW, J, Wh, kWh, A or VA, or a multiple: 0.01 kW")
     return float(parts[1] or 1), unit
 
