@@ -298,10 +298,8 @@ SPOILERS = {
     "meters.json: it is missing": lambda f: (recording_in(f) / "meters.json").unlink(),
     "recording.json: not a readable": lambda f: write(recording_in(f) / "recording.json", "{"),
     "meters.json: not a readable": lambda f: edit(recording_in(f) / "meters.json", meters=[{"x": 1}]),
-    "theirs: this recording is damaged (KeyError('t'))": lambda f: write(
-        recording_in(f) / "runs.jsonl", '{"event": 1}\n'
-    ),
-    "theirs: this recording is damaged (TypeError": lambda f: edit(recording_in(f) / "recording.json", id=[]),
+    "id is missing or not valid": lambda f: edit(recording_in(f) / "recording.json", id=[]),
+    "theirs: this recording is damaged (TypeError": lambda f: edit(recording_in(f) / "recording.json", id=" "),
     "its provenance is damaged": lambda f: edit(recording_in(f) / "recording.json", provenance=[]),
     "merged.json: not readable": lambda f: write(recording_in(f) / "merged.json", '{"platform": 3}'),
     "Install Wattathlon 9.1": lambda f: edit(recording_in(f) / "recording.json", format_version=99, wattathlon="9.1"),

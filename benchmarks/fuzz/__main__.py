@@ -73,7 +73,7 @@ def prepare(name: str, target: Any, folder: Path) -> None:
     if not by_age:
         sys.exit(f"{name} has no seed. Give its target some, or list a test of it in seeds.py.")
     for path in by_age[:3]:
-        tried(target, unpacked(path.read_bytes()), folder / "scratch" / name, most_cpu_s=0)
+        tried(target, unpacked(path.read_bytes()), folder / "scratch" / str(os.getpid()), most_cpu_s=0)
 
 
 def supervise(name: str, target: Any, folder: Path, seconds: int) -> None:
@@ -103,6 +103,8 @@ def fuzz(name: str, target: Any, folder: Path, seconds: int, inputs: Any) -> Non
         inputs.value += 1
         if finding := tried(target, case, folder / "scratch" / name):
             path = findings / slug(finding.place, 100)
+            if not path.exists():
+                print(f"FINDING {finding.place}\n{finding.details}\n", file=sys.stderr, flush=True)
             if not path.exists() or len(data) < path.stat().st_size:
                 path.write_bytes(data)
 

@@ -72,7 +72,7 @@ def devices_of(builder: Builder, identity: str | None, index: str | None) -> lis
     if host and len(distinct(builder.grid.columns[host])[0]) == 1:
         host = None
     parts = builder.devices(host, identity)
-    stated = [re.fullmatch(r"\D*(\d+)", first_cell(builder.grid, index, rows)) for rows in parts.values()]
+    stated = [re.fullmatch(r"\D*(\d{1,9})", first_cell(builder.grid, index, rows)) for rows in parts.values()]
     numbers = [int(number[1]) for number in stated if number]
     numbers = numbers if len(set(numbers)) == len(parts) else list(range(len(parts)))
     labelled = host or identity or builder.layout.device_column

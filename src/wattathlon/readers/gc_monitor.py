@@ -53,7 +53,7 @@ def _records(polls: Polls, table: Table) -> list[Record]:
     names = [f"{BOARD} {name}" if name in names[:index] else name for index, name in enumerate(names)]
     rows = [(line, line.text.split("|")[1:-1]) for line in table.lines]
     records = [polls.record(line, names, cells[-len(names) :]) for line, cells in rows if len(cells) >= len(names)]
-    return [(line, cells) for line, cells in records if re.fullmatch(r"\d+", cells["ID"])]
+    return [(line, cells) for line, cells in records if re.fullmatch(r"\d{1,9}", cells["ID"])]
 
 
 def _one_for_each_board(records: list[Record], board_of: dict[str, str]) -> list[Record]:

@@ -163,7 +163,7 @@ def _elapsed_s(row: Row, place: str) -> int:
 
 def _node_cpus(sinfo: str) -> dict[str, int]:
     """Return the CPUs of each node that no partition oversubscribes."""
-    listed = re.findall(r"^(\S+)\|(\d+)\|(\S+) *$", sinfo, re.MULTILINE)
+    listed = re.findall(r"^(\S+)\|(\d{1,9})\|(\S+) *$", sinfo, re.MULTILINE)
     oversubscribed = {node for node, _, sharing in listed if sharing not in ("NO", "EXCLUSIVE")}
     return {node: int(cpus) for node, cpus, _ in listed if node not in oversubscribed}
 
