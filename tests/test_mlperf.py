@@ -10,6 +10,7 @@ from pytest import approx
 from helpers import ROOT, by_name, cli, energy_json, mlperf_run, warned
 from wattathlon.attribution.summary import summarise
 from wattathlon.errors import InputError
+from wattathlon.report.wording import amount
 
 RUNS = [
     *(f"{system}-resnet50" for system in ("h200x8", "h100x8", "a100x8", "ai100x8", "speedai240x6", "l4x1", "orin")),
@@ -61,8 +62,7 @@ def test_the_shipped_study_compares_the_published_systems(public_data, answers, 
         rows = pd.read_csv(results / "tables" / f"comparison.{model}.csv").set_index(["system", "unit"])
         row = rows.loc[system, "token" if model == "llama2-70b" else "sample"]
         assert row.energy_per_unit_j == approx(answer["time_weighted_mean_power"] / answer["throughput"], rel=1e-6)
-        shown_j = rows.loc[system, "sample"].energy_per_unit_j
-        assert re.search(rf"{shown_j:#.4g} J/sample\s*<td[^>]*>± [^<]+<td>system<td>measured", report)
+        assert f">{amount(row.energy_per_unit_j, row.energy_per_unit_j_uncertainty)}<" in report
     # LoadGen issued eleven passes over 24,576 prompts, which is more than its generated_samples_per_query.
     assert float(study.samples.where(study.benchmark == "llama2-70b").max()) == approx(11 * 24576, rel=1e-6)
     assert "11 complete" in cli("status", "-d", tmp_path, "--study", study_file).stdout

@@ -10,7 +10,7 @@ rule report:
     params:
         labels=invocation.labels_fingerprint(),
         wording=invocation.wording_fingerprint(),
-        code=code_fingerprint("report", "attribution"),
+        code=code_fingerprint("report", "analysis", "attribution", "archive/describing"),
     conda:
         "../envs/wattathlon.yaml"
     script:

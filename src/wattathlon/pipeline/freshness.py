@@ -14,12 +14,13 @@ from wattathlon.pipeline.request import RAW, RESULTS
 from wattathlon.record.format import find_recordings
 
 INDEXES = RESULTS / "index"
+CODE = ("py", "jinja", "js", "css", "yaml")
 SUFFIXES = (".nc", ".csv", ".pdf", ".png", ".partial")
 
 
 def code_fingerprint(*packages: str) -> str:
     shared = [*bundle.PACKAGE.glob("*.py"), bundle.PACKAGE / "pipeline" / "stages.py"]
-    own = [path for name in packages for kind in ("py", "jinja") for path in (bundle.PACKAGE / name).rglob(f"*.{kind}")]
+    own = [path for name in packages for kind in CODE for path in (bundle.PACKAGE / name).rglob(f"*.{kind}")]
     facts = bundle.MODELS.parent.glob("*.yaml") if "projection" in packages else []
     return digest([checksum(path) for path in sorted([*shared, *own, *facts])])
 

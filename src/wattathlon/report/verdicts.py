@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from wattathlon.attribution.verdict import CHECKS, GRADES, describe_level
+from wattathlon.attribution.verdict import CHECKS, GRADES, SOUND, describe_level
 
 
 def summed_up(verdicts: pd.DataFrame, findings: pd.DataFrame) -> list[dict[str, Any]]:
-    """Of each check that failed, one finding stands for the rest."""
+    """Of each check that failed, one finding stands for the rest. The most runs in doubt come first."""
     serious = findings[findings.serious.astype(bool)]
-    rows = []
+    rows: list[dict[str, Any]] = []
     for (platform, benchmark), own in verdicts[verdicts.counted.astype(bool)].groupby(["platform", "benchmark"]):
         lowest = own.sort_values("level", kind="stable").iloc[0]
         failed = [
@@ -31,4 +31,4 @@ def summed_up(verdicts: pd.DataFrame, findings: pd.DataFrame) -> list[dict[str, 
                 "level": describe_level(int(lowest.level), [lowest.held_back_by]),
             }
         )
-    return rows
+    return sorted(rows, key=lambda row: -sum(n for grade, n in row["grades"].items() if grade != SOUND))
