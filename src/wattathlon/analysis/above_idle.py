@@ -47,7 +47,7 @@ def _resting(point: Point, idle: IdlePowers) -> dict[str, Resting]:
     """Give each subsystem's idle power, and under no name their sum."""
     resting: dict[str, Resting] = {}
     for subsystem in point.subsystems:
-        each = [idle.of(run, subsystem) for run in point.runs.run]
+        each = [idle.of(run, subsystem) for run in point.names]
         resting[subsystem] = (
             [one.watts if one else Estimate(np.nan) for one in each],
             [one.source for one in each if one],

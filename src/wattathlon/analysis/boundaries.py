@@ -49,8 +49,8 @@ def findings(benchmark: Benchmark, per_unit: list[Table]) -> Findings:
 
 def _spans(point: Point) -> list[tuple[Span, Span]]:
     """Pair the time whose energy is wanted with the time whose work divides it."""
-    phases = point.phases[(point.phases[list(UNITS)] > 0).any(axis=1) & (point.phases.duration_s > 0)]
-    working = [name for name in phases.phase.unique() if name != "warmup"]
+    rows = [row for row in point.phase_rows if any(row[unit] > 0 for unit in UNITS) and row["duration_s"] > 0]
+    working = [name for name in dict.fromkeys(row["phase"] for row in rows) if name != "warmup"]
     training = Span(TRAINING, tuple(name for name in working if name in point.benchmark.settings.training_phases))
     if not training.phases:
         return [(Span(name, (name,)),) * 2 for name in working]
@@ -66,12 +66,12 @@ def _boundaries(point: Point) -> dict[str, list[str] | None]:
 
 def _in_node(point: Point) -> list[str]:
     """A node's energy is a sum of subsystems only if none of them, and no accelerator, also lies outside it."""
-    meters = point.benchmark.meters[point.benchmark.meters.run.isin(point.runs.run)]
-    inside = {"node"} & set(meters.subsystem)
-    while further := set(meters.subsystem[meters.inside.isin(inside)]) - inside:
+    meters = {(row["subsystem"], row["inside"]) for row in point.meter_rows}
+    inside = {"node"} & {subsystem for subsystem, _ in meters}
+    while further := {subsystem for subsystem, around in meters if around in inside} - inside:
         inside |= further
-    parts = meters[meters.subsystem.isin(inside - {"node"})]
-    return sorted(inside) if parts.inside.isin(inside).all() and set(point.accelerators) <= inside else []
+    is_closed = all(around in inside for subsystem, around in meters if subsystem in inside - {"node"})
+    return sorted(inside) if is_closed and set(point.accelerators) <= inside else []
 
 
 def _per_unit(point: Point, span: Span, work: Span, boundaries: dict[str, list[str] | None]) -> list[dict[str, Any]]:

@@ -53,8 +53,11 @@ class Cost:
 def tables(benchmark: Benchmark, idle: IdlePowers) -> list[Table]:
     runs = benchmark.runs[benchmark.runs.counted].drop(columns=[f"param_{name}" for name in MEANS], errors="ignore")
     work = dict(zip(runs.run, points_of(runs.assign(setting=settings_of(runs))), strict=True))
-    costs = [cost for point in points(benchmark) if (cost := _cost(point, work[point.runs.run.iloc[0]], idle))]
-    rows = [row for cost in costs for row in _rows(cost, _baseline(cost, costs))]
+    costs = [cost for point in points(benchmark) if (cost := _cost(point, work[point.names[0]], idle))]
+    alike: dict[tuple[str, ...], list[Cost]] = {}
+    for cost in costs:
+        alike.setdefault(cost.alike, []).append(cost)
+    rows = [row for cost in costs for row in _rows(cost, _baseline(cost, alike[cost.alike]))]
     if not rows:
         return []
     frame = pd.DataFrame(rows)
@@ -67,8 +70,8 @@ def tables(benchmark: Benchmark, idle: IdlePowers) -> list[Table]:
 
 
 def _cost(point: Point, work: str, idle: IdlePowers) -> Cost | None:
-    phases = point.phases[point.phases.workload.isin(["llm", "endpoint"]) & (point.phases.tokens > 0)]
-    names = tuple(phases.phase[~phases.phase.isin(["prefill", "warmup"])].unique())
+    rows = [row for row in point.phase_rows if row["workload"] in ("llm", "endpoint") and row["tokens"] > 0]
+    names = tuple(dict.fromkeys(row["phase"] for row in rows if row["phase"] not in ("prefill", "warmup")))
     if not names or not point.subsystems:
         return None
     span = Span("busy", names)
@@ -82,8 +85,7 @@ def _cost(point: Point, work: str, idle: IdlePowers) -> Cost | None:
     return Cost(point, work, weakest([point.basis(both), *[DECLARED] * declared]), busy, resting)
 
 
-def _baseline(cost: Cost, costs: list[Cost]) -> Cost | None:
-    alike = [other for other in costs if other.alike == cost.alike]
+def _baseline(cost: Cost, alike: list[Cost]) -> Cost | None:
     wanted = cost.point.benchmark.settings.reference_platform
     system = next((other for other in alike if other.point.runs.platform.iloc[0] == wanted), alike[0]).point.system
     layouts = [other for other in alike if other.point.system == system]

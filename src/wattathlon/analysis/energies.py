@@ -1,6 +1,8 @@
 """Any sum of a run's phases and subsystems, as an estimate that knows which errors it shares with others."""
 
+import math
 from collections.abc import Collection
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,16 @@ from wattathlon.attribution.estimate import Estimate, weighted
 from wattathlon.attribution.tree import ABSENT
 from wattathlon.attribution.uncertainty import estimate_of
 
+RUNS_KEPT = 2000
+Names = tuple[str, ...] | None
+
 
 class Energies:
     def __init__(self, dataset: xr.Dataset, min_coverage: float = 0.98) -> None:
-        self._min_coverage = min_coverage
         self._rows = {run: row for row, run in enumerate(dataset.run.values.tolist())}
-        self._values: dict[str, Any] = {str(name): dataset[name].values for name in dataset.variables}
+        values = {str(name): dataset[name].values for name in dataset.variables}
+        # The recipes ask for the same sums of the same runs in turn.
+        self._run = lru_cache(maxsize=RUNS_KEPT)(partial(_Run, values, min_coverage))
 
     def of(
         self, run: str, phases: Collection[str] | None = None, subsystems: Collection[str] | None = None
@@ -24,48 +30,64 @@ class Energies:
 
         With no `phases` it is the whole run less its waits, and with no `subsystems` the total.
         """
-        row, values = self._rows[run], self._values
-        own = values["total_basis"][row] != ABSENT
-        chosen = own if phases is None else own & np.isin(values["phase"], list(phases))
-        counted = np.isin(values["meter_role"][row], ["root", "child"])
-        if subsystems is None:
-            signs = 1 * (values["meter_role"][row] == "root")
-        else:
-            adds, takes = (np.isin(values[name][row], list(subsystems)) for name in ("meter_subsystem", "meter_inside"))
-            signs = counted * (1 * adds - takes)
-        if not counted.any():
-            return Estimate(np.nan)
-        columns, whole = np.flatnonzero(chosen), bool((chosen == own).all())
-        return weighted(
-            (signs[meter], self._meter(row, columns, meter, whole)) for meter in np.flatnonzero(signs).tolist()
-        )
+        named = None if phases is None else tuple(phases), None if subsystems is None else tuple(subsystems)
+        return self._run(self._rows[run]).of(*named)
 
-    def _meter(self, row: int, columns: Any, meter: int, whole: bool) -> Estimate:
-        values = self._values
-        joules, coverage = (values[name][row, columns, meter] for name in ("meter_energy", "meter_coverage"))
-        duration_s = values["duration"][row, columns]
-        if coverage @ duration_s < self._min_coverage * duration_s.sum():
-            return Estimate(np.nan)
-        # A sliver with no reading, such as the moment before a log begins, takes the mean power of the rest.
-        read = coverage > 0
-        scales = (
-            duration_s.sum() / duration_s[read].sum() / coverage[read] if duration_s[read].any() else coverage[read]
-        )
-        parts = [
-            (scale, self._estimate(row, meter, column, joules_j, values["meter_error"][row, column, meter]))
-            for scale, column, joules_j in zip(scales, columns[read].tolist(), joules[read], strict=True)
-        ]
+
+class _Run:
+    """One row of the study, in Python's own numbers, which are the faster for a few at a time."""
+
+    def __init__(self, values: dict[str, Any], min_coverage: float, row: int) -> None:
+        self._values, self._min_coverage, self._row = values, min_coverage, row
+        own = np.flatnonzero(values["total_basis"][row] != ABSENT).tolist()
+        self._columns = dict(zip(values["phase"][own].tolist(), own, strict=True))
+        described = (values[f"meter_{name}"][row].tolist() for name in ("role", "subsystem", "inside"))
+        self._counted = {n: one for n, one in enumerate(zip(*described, strict=True)) if one[0] in ("root", "child")}
+        self._sums: dict[tuple[Names, Names], Estimate] = {}
+        self._meters: dict[tuple[tuple[int, ...], int], Estimate] = {}
+
+    def of(self, phases: Names, subsystems: Names) -> Estimate:
+        if (phases, subsystems) not in self._sums:
+            self._sums[phases, subsystems] = self._sum(phases, subsystems) if self._counted else Estimate(np.nan)
+        return self._sums[phases, subsystems]
+
+    def _sum(self, phases: Names, subsystems: Names) -> Estimate:
+        columns = tuple(column for name, column in self._columns.items() if phases is None or name in phases)
+        parts = []
+        for meter, (role, adds, takes) in self._counted.items():
+            if sign := int(role == "root") if subsystems is None else (adds in subsystems) - (takes in subsystems):
+                if (columns, meter) not in self._meters:
+                    self._meters[columns, meter] = self._meter(columns, meter)
+                parts.append((sign, self._meters[columns, meter]))
         summed = weighted(parts)
-        if whole and len(parts) > 1:
-            return self._estimate(row, meter, None, summed.value, values["run_meter_error"][row, meter])
+        return Estimate(np.float64(summed.value), summed.errors, summed.biases)
+
+    def _meter(self, columns: tuple[int, ...], meter: int) -> Estimate:
+        values, row = self._values, self._row
+        cells = [(n, values["duration"].item(row, n), values["meter_coverage"].item(row, n, meter)) for n in columns]
+        duration_s = sum(seconds for _, seconds, _ in cells)
+        if sum(coverage * seconds for _, seconds, coverage in cells) < self._min_coverage * duration_s:
+            return Estimate(math.nan)
+        # A sliver with no reading, such as the moment before a log begins, takes the mean power of the rest.
+        read = [cell for cell in cells if cell[2] > 0]
+        read_s = sum(seconds for _, seconds, _ in read)
+        summed = weighted(
+            (
+                duration_s / read_s / coverage if read_s else coverage,
+                self._estimate(meter, n, values["meter_energy"].item(row, n, meter), values["meter_error"][row, n]),
+            )
+            for n, _, coverage in read
+        )
+        if len(columns) == len(self._columns) and len(read) > 1:
+            return self._estimate(meter, None, summed.value, values["run_meter_error"][row])
         return summed
 
-    def _estimate(self, row: int, meter: int, column: int | None, joules: float, errors: Any) -> Estimate:
-        values = self._values
+    def _estimate(self, meter: int, column: int | None, joules: float, errors: Any) -> Estimate:
+        values, row = self._values, self._row
         accuracy, instrument, source = (
-            values[f"meter_{name}"][row, meter] for name in ("accuracy", "instrument", "source")
+            values[name].item(row, meter) for name in ("meter_accuracy", "meter_instrument", "meter_source")
         )
-        named = dict(zip(values["error"].tolist(), errors.tolist(), strict=True))
-        return estimate_of(
-            joules, named, accuracy, instrument, (values["recording"][row], source), (row, column, meter)
-        )
+        named = dict(zip(values["error"].tolist(), errors[meter].tolist(), strict=True))
+        clock = (values["recording"].item(row), source)
+        found = estimate_of(joules, named, accuracy, instrument, clock, (row, column, meter))
+        return Estimate(joules, {cause: error for cause, error in found.errors.items() if error}, found.biases)

@@ -10,12 +10,11 @@ from scipy.special import ndtri
 
 from wattathlon.analysis.points import mean_of
 from wattathlon.analysis.repeats import student_factor
-from wattathlon.analysis.results import Results
+from wattathlon.analysis.results import Results, by_run
 from wattathlon.analysis.traces import Power, Terms, Traces
-from wattathlon.attribution.estimate import Estimate
+from wattathlon.attribution.estimate import Estimate, condensed
 from wattathlon.attribution.labels import SETUP
-from wattathlon.attribution.sheet import run_spans
-from wattathlon.readers.recording import Floats, Recording
+from wattathlon.readers.recording import Floats
 from wattathlon.record.format import COMPLETE
 
 DECLARED = "declared"
@@ -23,6 +22,9 @@ STEPS_PER_COUNTER_BIN = 5
 """A counter's rise over a single step beats against its refresh."""
 MOST_BINS = 100_000
 BLOCKS = 10
+Row = dict[Any, Any]
+Tree = tuple[str, str, str, frozenset[str]]
+"""What runs with like meters share: their platform, scope, count of roots and subsystems."""
 
 
 @dataclass(frozen=True)
@@ -38,44 +40,58 @@ class IdlePowers:
         runs, phases = results.runs, results.phases
         idle = phases[(phases.phase == results.settings.idle_phase) & (phases.duration_s > 0)]
         self._idle_s = idle.groupby("run").duration_s.sum().to_dict()
-        subsystems = results.meters.groupby("run").subsystem.agg(frozenset).to_dict()
-        self._trees = {
-            run["run"]: (
-                run["platform"],
-                run["scope"],
-                json.loads(run["environment"])["metered"],
-                subsystems.get(run["run"]),
-            )
-            for run in runs.to_dict("records")
+        self._meters = by_run(results.meters, results.meters[["meter", "subsystem", "inside"]].to_numpy().tolist())
+        subsystems = {run: frozenset(subsystem for _, subsystem, _ in own) for run, own in self._meters.items()}
+        metered = {text: json.loads(text)["metered"] for text in runs.environment.unique()}
+        self._trees: dict[str, Tree] = {
+            run: (platform, scope, metered[text], subsystems.get(run, frozenset()))
+            for run, platform, scope, text in runs[["run", "platform", "scope", "environment"]].to_numpy().tolist()
         }
         self._platforms = dict(zip(runs.run, runs.platform, strict=True))
         usable = (runs.counted & (runs.status == COMPLETE)) | (runs.status == SETUP)
-        self._resting = runs[usable & runs.run.isin(self._idle_s)]
+        resting = runs.loc[usable & runs.run.isin(self._idle_s), ["run", "status", "recording", "hosts"]]
+        self._resting: dict[str, Row] = {row["run"]: row for row in resting.to_dict("records")}
+        self._alike: dict[Tree, list[str]] = {}
+        for run in self._resting:
+            self._alike.setdefault(self._trees[run], []).append(run)
         self._readings: dict[str, dict[str, Floats]] = {}
-        self._medians: dict[tuple[Any, ...], Estimate] = {}
+        self._own: dict[tuple[str, str], Estimate] = {}
+        self._pooled: dict[tuple[Tree, str], Estimate] = {}
+        self._condensed: dict[Tree, dict[str, Estimate]] = {}
 
     def of(self, run: str, subsystem: str) -> IdlePower | None:
         """Take what is stated, else the run's own idle phases, else those of its platform's runs with like meters."""
         stated = self._results.settings.idle_watts.get(self._platforms[run], {})
         if subsystem in stated:
             return IdlePower(Estimate(stated[subsystem]), DECLARED)
-        alike = [other for other in self._resting.run if self._trees[other] == self._trees[run]]
-        for source, runs in (("same run", [run] if run in alike else []), ("other runs", alike)):
-            key = (subsystem, *runs)
-            if key not in self._medians:
-                self._medians[key] = self._median(self._resting[self._resting.run.isin(runs)], subsystem)
-            if not np.isnan(self._medians[key].value):
-                return IdlePower(self._medians[key], source)
-        return None
+        tree = self._trees[run]
+        if run in self._resting:
+            if not np.isnan((own := self._of_run(run, subsystem)).value):
+                return IdlePower(own, "same run")
+            pooled = self._of_tree(tree, subsystem)
+        else:
+            # This run has no part in the pool, and must not carry the errors of each of its members.
+            if tree not in self._condensed:
+                self._condensed[tree] = condensed({name: self._of_tree(tree, name) for name in sorted(tree[-1])}, tree)
+            pooled = self._condensed[tree].get(subsystem, Estimate(np.nan))
+        return None if np.isnan(pooled.value) else IdlePower(pooled, "other runs")
 
-    def _median(self, runs: pd.DataFrame, subsystem: str) -> Estimate:
+    def _of_run(self, run: str, subsystem: str) -> Estimate:
+        if (run, subsystem) not in self._own:
+            self._own[run, subsystem] = self._own_median(self._resting[run], subsystem)
+        return self._own[run, subsystem]
+
+    def _of_tree(self, tree: Tree, subsystem: str) -> Estimate:
         """Pool the readings for the value. The interval is that of the mean of the runs' own medians."""
-        each = [self._own_median(run, subsystem) for run in runs.to_dict("records")]
-        known = [
-            self._readings[run][subsystem] for run, one in zip(runs.run, each, strict=True) if not np.isnan(one.value)
-        ]
-        mean = mean_of(each, runs).estimate
-        return replace(mean, value=float(np.median(np.concatenate(known)))) if known else mean
+        if (tree, subsystem) not in self._pooled:
+            runs = self._alike.get(tree, [])
+            each = {run: self._of_run(run, subsystem) for run in runs}
+            known = [self._readings[run][subsystem] for run, one in each.items() if not np.isnan(one.value)]
+            mean = mean_of(list(each.values()), pd.DataFrame([self._resting[run] for run in runs])).estimate
+            self._pooled[tree, subsystem] = (
+                replace(mean, value=float(np.median(np.concatenate(known)))) if known else mean
+            )
+        return self._pooled[tree, subsystem]
 
     def _own_median(self, run: dict[Any, Any], subsystem: str) -> Estimate:
         """Borrow the errors of the phases' mean power, so that the gain is the one that the energy has."""
@@ -87,26 +103,25 @@ class IdlePowers:
         if np.isnan(mean.value) or not readings_w.size:
             return Estimate(np.nan)
         median_w = float(np.median(readings_w))
-        meters = results.meters[results.meters.run == label]
-        is_remainder = ((meters.inside == subsystem) & (meters.subsystem != subsystem)).any()
+        is_remainder = any(inside == subsystem != own for _, own, inside in self._meters[label])
         scale = 1.0 if is_remainder or not mean.value else median_w / mean.value
         errors = {cause: error * (scale if cause[0] == "gain" else 1) for cause, error in mean.errors.items()}
         return Estimate(median_w, {**errors, ("sampling", ("idle median", label, subsystem)): _wander_w(readings_w)})
 
     def _read(self, run: dict[Any, Any]) -> dict[str, Floats]:
-        power, meters = self._traces(run["recording"]), self._results.meters
+        power = self._traces(run["recording"])
         stretches = [
             stretch
-            for span in _spans(power.recording, run)
+            for span in _spans(power, run)
             for stretch in power.stretches([self._results.settings.idle_phase], *span)
         ]
-        terms = power.tree_of(meters.meter[meters.run == run["run"]]).terms()
+        terms = power.tree_of(name for name, _, _ in self._meters.get(run["run"], [])).terms()
         return {subsystem: _readings_w(power, own, stretches) for subsystem, own in terms.items()}
 
 
-def _spans(recording: Recording, run: dict[Any, Any]) -> list[tuple[int, int]]:
+def _spans(power: Power, run: dict[Any, Any]) -> list[tuple[int, int]]:
     """Return a run's time, which for a setup is all that lies between the attempts."""
-    attempts, setup = run_spans(recording)
+    attempts, setup = power.run_spans
     return setup if run["status"] == SETUP else [attempts[int(run["run"].rpartition("/")[2])]]
 
 

@@ -13,10 +13,9 @@ from wattathlon.analysis.meter_timing import Timing, check_timing, platform_line
 from wattathlon.analysis.meter_wave import LEAST_EDGES, Wave
 from wattathlon.analysis.results import Benchmark
 from wattathlon.analysis.table import Table
-from wattathlon.attribution.kernel import curve_of
-from wattathlon.attribution.track import lay_track
+from wattathlon.analysis.traces import Traces, traces_in
 from wattathlon.attribution.tree import weakest
-from wattathlon.dataset.trace import read_recording, read_series, trace_path
+from wattathlon.dataset.trace import read_series, trace_path
 from wattathlon.readers.recording import Recording
 from wattathlon.record.meter import Meter
 
@@ -28,15 +27,18 @@ JOINED_NS = 60 * 10**9
 Spans = dict[Path, list[tuple[int, int]]]
 
 
-def tables(benchmark: Benchmark, traces: Path) -> list[Table]:
+def tables(benchmark: Benchmark, traces: Path, powers: Traces | None = None) -> list[Table]:
+    """`powers` has the recordings that other recipes have read already."""
+    read = powers or traces_in(traces)
     found: list[Table] = []
     timing_rows, pair_rows = [], []
     for system, runs in benchmark.runs[benchmark.runs.counted].groupby("system"):
-        paths = {trace_path(traces, str(name)): own for name, own in runs.sort_values("start").groupby("recording")}
-        recordings = {path: read_recording(path) for path in paths}
-        spans = {path: _spans(recordings[path], set(own.run_id)) for path, own in paths.items()}
+        by_age = runs[["recording", "run_id", "start"]].sort_values("start").groupby("recording")
+        ids = {trace_path(traces, str(name)): (str(name), set(own.run_id)) for name, own in by_age}
+        recordings = {path: read(name).recording for path, (name, _) in ids.items()}
+        spans = {path: _spans(recordings[path], run_ids) for path, (_, run_ids) in ids.items()}
         wave, timings = _timings(recordings, spans)
-        comparisons = list(_comparisons(recordings, spans))
+        comparisons = list(_comparisons(recordings, spans, read))
         timing_rows += [{"system": system, **timing.row()} for timing in timings]
         pair_rows += [{"system": system, **comparison.row()} for comparison in comparisons]
         found += _wave_figure(benchmark, str(system), wave, timings)
@@ -79,8 +81,8 @@ def _timings(recordings: dict[Path, Recording], spans: Spans) -> tuple[Wave, lis
     ]
 
 
-def _comparisons(recordings: dict[Path, Recording], spans: Spans) -> Iterator[Comparison]:
-    """Pool each pair over the recordings that have it. Only one pair's samples are in memory at a time."""
+def _comparisons(recordings: dict[Path, Recording], spans: Spans, read: Traces) -> Iterator[Comparison]:
+    """Pool each pair over the recordings that have it."""
     places: dict[tuple[str, str], list[tuple[Path, Meter, Meter]]] = defaultdict(list)
     for path, recording in recordings.items():
         for reference, other in pairs_of(recording.meters) if spans[path] else []:
@@ -88,9 +90,9 @@ def _comparisons(recordings: dict[Path, Recording], spans: Spans) -> Iterator[Co
     for found in places.values():
         overlaps = []
         for path, *pair in found:
-            meters, track = recordings[path].meters, lay_track(recordings[path].intervals)
-            first, second = (curve_of(meter, read_series(path, meters.index(meter))) for meter in pair)
-            overlaps += [Overlap(first, second, *span, track) for span in spans[path]]
+            power = read(recordings[path].id)
+            first, second = map(power.curve, pair)
+            overlaps += [Overlap(first, second, *span, power.track) for span in spans[path]]
         yield compare(*found[-1][1:], overlaps)
 
 

@@ -1,5 +1,6 @@
 """What share of its rated power does a device draw at rest, and in each phase?"""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,7 +35,7 @@ def tables(benchmark: Benchmark, idle: IdlePowers, devices: Mapping[str, Device]
 
 def resting_w(point: Point, idle: IdlePowers, subsystems: list[str]) -> tuple[list[Estimate], bool]:
     """Return each run's idle power, and whether any of it is only declared."""
-    found = [[idle.of(run, name) for name in subsystems] for run in point.runs.run]
+    found = [[idle.of(run, name) for name in subsystems] for run in point.names]
     watts = [weighted((1.0, one.watts if one else Estimate(np.nan)) for one in parts) for parts in found]
     return watts, any(one and one.source == DECLARED for parts in found for one in parts)
 
@@ -69,12 +70,12 @@ def _rating(point: Point, device: Device | None) -> tuple[float, str]:
         return np.nan, "no accelerator is metered, so there is no rating"
     if device is None or device.tdp_w is None:
         return np.nan, f"no rating is known for {device.name}" if device else "the platform names no `accelerator`"
-    used = int(point.runs.reindex(columns=list(DEGREES)).fillna(1).to_numpy()[0].prod())
+    degrees = [point.runs[name].iloc[0] for name in DEGREES if name in point.runs]
+    used = int(math.prod(degree for degree in degrees if pd.notna(degree)))
     if device.power_scope == "system":
         return used * device.tdp_w, ""
-    meters = point.benchmark.meters
-    own = meters[(meters.run == point.runs.run.iloc[0]) & meters.subsystem.isin(point.accelerators)]
-    metered = int((~own.inside.isin(point.accelerators)).sum())
+    own = [row for row in point.meter_rows if row["run"] == point.names[0] and row["subsystem"] in point.accelerators]
+    metered = sum(row["inside"] not in point.accelerators for row in own)
     notes = [f"{metered} devices are metered and {used} used"] if point.looped and metered != used else []
     notes += [f"the rating is for a {device.power_scope}"] if device.power_scope not in (None, "board") else []
     return metered * device.tdp_w, ", and ".join(notes)

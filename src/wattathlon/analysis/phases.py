@@ -20,7 +20,7 @@ Row = dict[str, Any]
 
 def findings(benchmark: Benchmark) -> Findings:
     own = list(points(benchmark))
-    if not any(len(point.phases) for point in own):
+    if not any(point.phase_rows for point in own):
         return Findings()
     means = pd.DataFrame([row for point in own for span in point.spans() for row in _means(point, span)])
     title = f"Energy and power on {benchmark.name} by point, phase and subsystem; a total has no subsystem"
@@ -77,7 +77,7 @@ def _as_recorded(benchmark: Benchmark) -> Table:
 
 def _sums(benchmark: Benchmark, labels: Row, cells: pd.DataFrame, parts: pd.DataFrame, counts: Row) -> list[Row]:
     def summed(subsystems: list[str] | None) -> Estimate:
-        return weighted((1.0, benchmark.energies.of(run, [labels["phase"]], subsystems)) for run in cells.run)
+        return weighted((1.0, benchmark.energies.of(run, [labels["phase"]], subsystems)) for run in cells.run.tolist())
 
     duration_s = cells.duration_s.sum() or np.nan
     time = {"duration_s": cells.duration_s.sum(), "coverage": (cells.coverage * cells.duration_s).sum() / duration_s}
@@ -105,8 +105,8 @@ def _per_point(benchmark: Benchmark, own: list[Point]) -> Table | None:
 
 
 def _parts(point: Point, each: str) -> tuple[str, ...]:
-    phases = point.phases
-    return tuple(phases.phase[(each == "run") | ((phases.iterations > 0) & (phases.phase != "warmup"))].unique())
+    rows = [row for row in point.phase_rows if each == "run" or (row["iterations"] > 0 and row["phase"] != "warmup")]
+    return tuple(dict.fromkeys(row["phase"] for row in rows))
 
 
 def _split(point: Point, each: str) -> list[Row]:

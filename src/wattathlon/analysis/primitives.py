@@ -50,7 +50,11 @@ def tables(benchmark: Benchmark) -> list[Table]:
     order = {point: place for place, point in enumerate(_in_order(runs))}
     outcomes.sort(key=lambda one: (order[one.labels["point"]], one.labels["system"]))
     reference = _reference(runs, benchmark.settings.reference_platform)
-    frame = pd.DataFrame([{**one.labels, **one.values(), **_against(one, reference, outcomes)} for one in outcomes])
+    by_runs = sorted((one for one in outcomes if one.labels["system"] == reference), key=lambda o: -o.labels["runs"])
+    bases = {one.labels["point"]: one for one in reversed(by_runs)}
+    frame = pd.DataFrame(
+        [{**one.labels, **one.values(), **_against(one, reference, bases.get(one.labels["point"]))} for one in outcomes]
+    )
     title = "Speed and energy of one call"
     caption = "FLOP/s and bytes/s count the least work that the operation needs."
     if frame.latency_ratio.notna().any():
@@ -118,10 +122,7 @@ def _reference(runs: pd.DataFrame, named: str | None) -> str:
     return str(systems[-1]) if systems else ""
 
 
-def _against(one: Outcome, reference: str, outcomes: list[Outcome]) -> dict[str, Any]:
-    same = [other for other in outcomes if other.labels["system"] == reference]
-    same = [other for other in same if other.labels["point"] == one.labels["point"]]
-    base = max(same, key=lambda other: other.labels["runs"], default=None)
+def _against(one: Outcome, reference: str, base: Outcome | None) -> dict[str, Any]:
     columns: dict[str, Any] = {"reference": reference, "reference_status": base.labels["status"] if base else ""}
     for quantity, name in COMPARED.items():
         ratio, verdict = Estimate(np.nan), ""

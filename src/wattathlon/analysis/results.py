@@ -1,10 +1,10 @@
 """`study.nc` as tidy frames, and the part of them that is one benchmark's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import xarray as xr
@@ -25,9 +25,10 @@ DEGREES = ("param_tensor_parallel", "param_pipeline_parallel", "param_replicas")
 NAMED_FIRST = ("param_model", "param_operation", "param_precision")
 PHASE_COLUMNS = {"duration": "duration_s", "total_energy": "energy_j", "total_basis": "basis"}
 SIMULATED = "simulated"
+Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Benchmark:
     name: str
     runs: pd.DataFrame
@@ -43,8 +44,13 @@ class Benchmark:
 
     def is_idle(self, runs: pd.DataFrame) -> bool:
         """Tell whether these runs do nothing but rest."""
-        phases = self.phases[self.phases.run.isin(runs.run[runs.status != SETUP])]
-        return set(phases.phase) - {OTHER, "settle"} == {self.settings.idle_phase}
+        own = [run for run, status in zip(runs.run.tolist(), runs.status.tolist(), strict=True) if status != SETUP]
+        phases = {phase for run in own for phase in self._phase_names.get(run, [])}
+        return phases - {OTHER, "settle"} == {self.settings.idle_phase}
+
+    @cached_property
+    def _phase_names(self) -> dict[str, list[str]]:
+        return by_run(self.phases, self.phases.phase.tolist())
 
 
 @dataclass(frozen=True)
@@ -72,8 +78,9 @@ class Results:
         energy = energy[energy.basis != ABSENT].rename(
             columns={"energy": "energy_j", "energy_uncertainty": "uncertainty_j"}
         )
-        known = phases[phases.basis != MISSING].groupby("run").basis.agg(weakest)
-        runs = runs.assign(run_basis=[known.get(run, MISSING) for run in runs.run])
+        known = phases[phases.basis != MISSING]
+        bases = by_run(known, known.basis.tolist())
+        runs = runs.assign(run_basis=[weakest(bases.get(run, [MISSING])) for run in runs.run.tolist()])
         runs["scope"] = [scope(*pair) for pair in zip(runs.boundary, runs.covers, strict=True)]
         runs[NUMBER] = numbers_of(runs)
         simulated = (dataset.meter_basis.values == SIMULATED).any(axis=(1, 2))
@@ -101,7 +108,7 @@ class Results:
             kept = kept.sort_values(["system", *_parameters(kept), "repeat", "run"])
             # A run that stopped before its first reading was no more real than the others.
             kept["time_basis"] = kept.groupby("system").time_basis.transform(weakest)
-            labels = kept.drop(columns="results")
+            labels = kept.drop(columns=["results", "verdict", "warnings"], errors="ignore")
             phases, energy = (labels.merge(frame, on="run") for frame in (self.phases, self.energy))
             meters = self.meters[self.meters.run.isin(kept.run)]
             yield Benchmark(str(name), kept, phases, energy, self.settings, self.energies, meters)
@@ -110,6 +117,14 @@ class Results:
 def tidy(dataset: xr.Dataset, names: list[str]) -> pd.DataFrame:
     order = dataset[names[0]].dims
     return dataset[names].reset_coords(drop=True).to_dataframe(dim_order=order).reset_index()
+
+
+def by_run(frame: pd.DataFrame, values: Iterable[Value]) -> dict[str, list[Value]]:
+    """Gather a value for each row of a frame by the row's run."""
+    gathered: dict[str, list[Value]] = {}
+    for run, value in zip(frame.run.tolist(), values, strict=True):
+        gathered.setdefault(run, []).append(value)
+    return gathered
 
 
 def show(value: Any) -> str:
@@ -179,7 +194,7 @@ def settings_of(runs: pd.DataFrame) -> list[str]:
             for name in telling
             if pd.notna(row[name]) and row[name] != ""
         )
-        for _, row in runs.iterrows()
+        for row in runs[[*telling, "platform"]].to_dict("records")
     ]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.points import Point, points
+from wattathlon.analysis.points import Point, Row, points
 from wattathlon.analysis.projected_cells import PROJECTED, PROJECTION
 from wattathlon.analysis.results import DEGREES, Benchmark, Results
 from wattathlon.analysis.table import Table
@@ -57,35 +57,38 @@ def _roof(device: Device) -> dict[str, Any]:
 
 
 def _measured(benchmark: Benchmark, devices: dict[str, Device]) -> Iterator[dict[str, Any]]:
-    if _counted(benchmark.phases).empty:
+    phases = benchmark.phases
+    if not ((phases.flops > 0) & (phases.bytes > 0)).any():
         return
+    names = ["run", "accelerator", "time_basis", "param_operation", *DEGREES]
+    runs = {row["run"]: row for row in benchmark.runs.filter(names).to_dict("records")}
     for point in points(benchmark):
-        for phase, own in _counted(point.phases).groupby("phase"):
-            row = _point(point, str(phase), own)
+        counted = [row for row in point.phase_rows if all(row[name] > 0 for name in ("flops", "bytes", "duration_s"))]
+        for phase in sorted({row["phase"] for row in counted} - {"warmup"}):
+            own = {row["run"]: row for row in counted if row["phase"] == phase}
+            row = _point(point, phase, own, runs[next(iter(own))])
             if device := devices.get(row["accelerator"]):
                 fed = row["flops_per_byte"] * known(device.memory_bw_bytes_s)
                 row["share_of_roof"] = row["flops_s"] / np.minimum(known(device.peak_flops), fed)
             yield row
 
 
-def _counted(phases: pd.DataFrame) -> pd.DataFrame:
-    return phases[(phases.flops > 0) & (phases.bytes > 0) & (phases.duration_s > 0) & (phases.phase != "warmup")]
-
-
-def _point(point: Point, phase: str, own: pd.DataFrame) -> dict[str, Any]:
-    first = own.iloc[0]
+def _point(point: Point, phase: str, own: dict[str, Row], first: Row) -> dict[str, Any]:
     degrees = [first.get(name) for name in DEGREES]
     devices = np.prod([one for one in degrees if isinstance(one, float) and one > 0])
     # Each run counts for one iteration, as in `primitives`. A fast run loops more often, and would weigh more.
-    loops = own.iterations.where(own.iterations > 0, 1)
-    each = own[["flops", "duration_s"]].div(loops, axis=0).set_axis(own.run).reindex(point.runs.run)
-    rate = point.ratio([Estimate(flops / devices) for flops in each.flops], each.duration_s.tolist())
-    intensity = own.flops.sum() / own.bytes.sum()
+    loops = {run: row["iterations"] if row["iterations"] > 0 else 1 for run, row in own.items()}
+    flops, seconds = (
+        [own[run][name] / loops[run] if run in own else np.nan for run in point.names]
+        for name in ("flops", "duration_s")
+    )
+    rate = point.ratio([Estimate(one / devices) for one in flops], seconds)
+    intensity = sum(row["flops"] for row in own.values()) / sum(row["bytes"] for row in own.values())
     return {
         "kind": "point",
         "system": point.system,
         "accelerator": first.get("accelerator", ""),
-        "basis": first.time_basis,
+        "basis": first["time_basis"],
         "benchmark": point.benchmark.name,
         "phase": phase,
         "operation": first.get("param_operation") or phase,

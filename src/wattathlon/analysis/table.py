@@ -1,7 +1,9 @@
 """A table, what it is about, and its CSV file."""
 
+import csv
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +27,10 @@ class Table:
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Write the CSV file, and return what `read` needs besides it."""
-        frame = self.frame.astype(dict.fromkeys(self.frame.select_dtypes(bool), int))
-        text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-        for name in text:
-            frame[name] = frame[name].astype(str).str.replace(FORMULA_START, "'", regex=True)
-        with replacing(folder / f"{self.name}.csv") as partial:
-            frame.to_csv(partial, index=False, float_format="%.12g", lineterminator="\n")
+        text = [name for name in self.frame if not pd.api.types.is_numeric_dtype(self.frame[name])]
+        columns = [_cells(self.frame[name], name in text) for name in self.frame]
+        with replacing(folder / f"{self.name}.csv") as partial, partial.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(chain([list(self.frame)], zip(*columns, strict=True)))
         return {**{key: value for key, value in vars(self).items() if key != "frame"}, "text_columns": text}
 
     @classmethod
@@ -41,6 +41,15 @@ class Table:
             cells = frame[name]
             frame[name] = cells.str.removeprefix("'") if name in text_columns else pd.to_numeric(cells).astype(float)
         return cls(frame=frame, **described)
+
+
+def _cells(column: pd.Series, is_text: bool) -> list[str]:
+    """Format each distinct number once. pandas formats every cell, and most of them repeat."""
+    if is_text:
+        return column.astype(str).str.replace(FORMULA_START, "'", regex=True).fillna("").tolist()
+    codes, values = column.factorize()
+    written = [f"{value:z.12g}" if column.dtype.kind == "f" else str(int(value)) for value in values.tolist()]
+    return list(map([*written, ""].__getitem__, codes.tolist()))
 
 
 @dataclass

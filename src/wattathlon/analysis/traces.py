@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.attribution.kernel import Curve, curve_of, trapezoid
+from wattathlon.attribution.sheet import Span, run_spans
 from wattathlon.attribution.track import Track, lay_track
 from wattathlon.attribution.tree import Tree, choose_tree, signed_sum
 from wattathlon.dataset.trace import read_recording, read_series, trace_path
@@ -26,11 +27,16 @@ class Power:
     def __init__(self, traces: Path, recording_id: str) -> None:
         self._path = trace_path(traces, recording_id)
         self._curves: dict[str, Curve] = {}
+        self._steps_s: dict[str, float] = {}
         self.recording = read_recording(self._path)
 
     @cached_property
     def track(self) -> Track:
         return lay_track(self.recording.intervals)
+
+    @cached_property
+    def run_spans(self) -> tuple[list[Span], list[Span]]:
+        return run_spans(self.recording)
 
     def tree_over(self, edges_ns: Integers) -> Tree:
         """A counter's steps beat against bins, so a gauge of the same load gives the truer picture."""
@@ -54,9 +60,10 @@ class Power:
         """Return the time between fresh readings of the slowest of these meters; 0 for constants."""
         periods_s = [0.0]
         for meter in (meter for meter, _ in terms if meter.source != CONSTANT):
-            steps_ns = np.diff(self.curve(meter).time_ns)
-            usual_s = float(np.median(steps_ns)) / 1e9 if steps_ns.size else 0
-            periods_s += [usual_s, meter.period_s or 0, meter.refresh_s or 0]
+            if meter.name not in self._steps_s:
+                steps_ns = np.diff(self.curve(meter).time_ns)
+                self._steps_s[meter.name] = float(np.median(steps_ns)) / 1e9 if steps_ns.size else 0
+            periods_s += [self._steps_s[meter.name], meter.period_s or 0, meter.refresh_s or 0]
         return max(periods_s)
 
     def mean_w(self, terms: Terms, start_ns: Integers, end_ns: Integers) -> Floats:

@@ -47,16 +47,16 @@ def _unstable(benchmark: Benchmark) -> Iterator[tuple[str, Finding]]:
     """Compare what is quoted: joules for each unit of work where there is work, or else those of the whole run."""
     energies, phases = benchmark.energies, benchmark.phases[benchmark.phases.status == COMPLETE]
     counts = phases[["tokens", "samples", "iterations"]].bfill(axis=1).iloc[:, 0]
-    for _, point in phases.assign(units=counts, batch=batches_of(phases)).groupby(
-        ["system", "setting", "batch"], dropna=False
-    ):
-        working = point[(point.units > 0) & ~point.phase.isin(UNQUOTED)]
-        quoted = {
-            f"joules per unit of work in {phase}": {
-                r: energies.of(r, [str(phase)]) / n for r, n in zip(own.run, own.units, strict=True)
-            }
-            for phase, own in working.groupby("phase")
-        } or {"the runs' joules": {run: energies.of(run) for run in point.run.unique()}}
+    numbers = phases.assign(batch=batches_of(phases)).groupby(["system", "setting", "batch"], dropna=False).ngroup()
+    by_point: dict[int, list[tuple[str, str, float]]] = {}
+    for number, row in zip(numbers, zip(phases.run, phases.phase, counts, strict=True), strict=True):
+        by_point.setdefault(number, []).append(row)
+    for point in by_point.values():
+        quoted: dict[str, dict[str, Estimate]] = {}
+        for run, phase, units in sorted(point, key=lambda row: row[1]):
+            if units > 0 and phase not in UNQUOTED:
+                quoted.setdefault(f"joules per unit of work in {phase}", {})[run] = energies.of(run, [phase]) / units
+        quoted = quoted or {"the runs' joules": {run: energies.of(run) for run, _, _ in point}}
         for name, by_run in quoted.items():
             if finding := _spread(name, [one for one in by_run.values() if one.value > 0]):
                 yield from ((run, finding) for run in by_run)
