@@ -28,6 +28,7 @@ from wattathlon.analysis import (
     training_recipes,
     verdicts,
 )
+from wattathlon.analysis.drawing import with_bounded_figures
 from wattathlon.analysis.idle_power import IdlePowers
 from wattathlon.analysis.results import Results
 from wattathlon.analysis.table import Table
@@ -64,4 +65,5 @@ def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Proj
     trained, listed = training_recipes.tables(traced, training)
     tables += [*trained, *compile_time.tables(traced), *projected.tables(results, projection)]
     tables += cost.tables(traced, tables)
-    return [*tables, recipes.table(made + listed), *verdicts.tables(traced), *listings.tables(results)]
+    tables += [recipes.table(made + listed), *verdicts.tables(traced), *listings.tables(results)]
+    return with_bounded_figures(tables, settings.most_figures)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from wattathlon.analysis.crowding import shown
 from wattathlon.analysis.table import Table
 from wattathlon.figures.above_idle import plot_above_idle
 from wattathlon.figures.batch import plot_batch
@@ -41,7 +42,7 @@ from wattathlon.figures.training_throughput import plot_training_throughput
 from wattathlon.figures.training_time import plot_training_time
 from wattathlon.figures.winners import plot_winners
 
-PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
+_OF_ALL_ROWS: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "above_idle": plot_above_idle,
     "batch": plot_batch,
     "boundaries": plot_boundaries,
@@ -78,6 +79,13 @@ PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "training_time": plot_training_time,
     "winners": plot_winners,
 }
+
+
+def _plot(kind: str, table: pd.DataFrame) -> Figure:
+    return _OF_ALL_ROWS[kind](shown(kind, table)[0])
+
+
+PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {kind: partial(_plot, kind) for kind in _OF_ALL_ROWS}
 
 
 def draw(table: Table, folder: Path) -> list[Path]:

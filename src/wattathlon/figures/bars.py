@@ -8,11 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from wattathlon.analysis.points import ONE_ITERATION
-from wattathlon.attribution.track import OTHER
+from wattathlon.analysis.crowding import MOST_BARS as MOST_BARS
 from wattathlon.figures.theme import HATCHES, INK, label, new_figure, shorten
 
-MOST_BARS = 40
 Panel = tuple[Axes, list[pd.DataFrame]]
 
 
@@ -32,15 +30,7 @@ def panels(table: pd.DataFrame, quantity: str, also_apart: Iterable[str] = ()) -
 
 
 def by_phase(table: pd.DataFrame) -> pd.DataFrame:
-    """Label each point's phases. Where they are too many to draw, keep only each point's sum, which comes last."""
-    keys = ["scope", "run_basis", "system", "point"]
-    looped = table.groupby(keys).phase.transform("last") == ONE_ITERATION
-    table = table[
-        ~(looped & table.phase.isin(["settle", "warmup", OTHER]))
-    ]  # These are the benchmark's, not the work's.
-    point = table.groupby(keys).phase
-    if point.nunique().sum() > MOST_BARS and point.ngroups > 1:
-        table = table[table.phase == point.transform("last")]
+    """Label each point's phases."""
     return table.assign(row=[label(*pair) for pair in zip(table.point, table.phase, strict=True)])
 
 

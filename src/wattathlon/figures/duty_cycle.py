@@ -9,16 +9,13 @@ from matplotlib.ticker import LogLocator, PercentFormatter
 from wattathlon.attribution.tree import MEASURED
 from wattathlon.figures.theme import MARKERS, joules, line_style, new_figure, percent, shorten
 
-MOST_PANELS = 6
 ACROSS = 3
 
 
 def plot_duty_cycle(table: pd.DataFrame) -> Figure:
-    """Of a large sweep, draw points that are spread evenly over it."""
     several = table.groupby(["work", "system"]).point.transform("nunique") > 1
     table = table.assign(system=table.system.where(~several, table.system + " · " + table.point))
     groups = list(table.groupby(["work", "scope", "basis"], sort=False))
-    groups = groups[:: -(-len(groups) // MOST_PANELS)]
     systems = list(table.system.unique())
     across = min(len(groups), 2 if table.baseline.any() else ACROSS)
     down = -(-len(groups) // across)

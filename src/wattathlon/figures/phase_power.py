@@ -4,15 +4,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wattathlon.figures.bars import MOST_BARS, column, fill, note, panels
+from wattathlon.figures.bars import column, fill, note, panels
 from wattathlon.figures.theme import INK, error_bar, label, percent, phase_colours, watts
 
 
 def plot_phase_power(table: pd.DataFrame) -> Figure:
-    """Of a large sweep, draw the points at its two ends."""
-    if len(table) > MOST_BARS:
-        points = table.groupby("system").point
-        table = table[(table.point == points.transform("first")) | (table.point == points.transform("last"))]
     table = table.assign(
         row=[label(*pair) for pair in zip(table.point, table.phase, strict=True)], rated=table.rated_w.notna()
     )

@@ -23,5 +23,7 @@ class Analysis(Section):
     """The platform that others are compared with. By default the first that ran the same work."""
     max_lag_s: Positive | None = None
     """How far the search for a lag goes each way. The default is 30 periods of the slower meter."""
+    most_figures: Annotated[int, Field(ge=0)] = 100
+    """How many figures are drawn at most. Every table is written all the same."""
     cost: Cost | None = None
     """Your tariff, PUE and grid intensity. They add cost and CO2e, with the basis `declared`."""
