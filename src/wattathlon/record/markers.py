@@ -8,8 +8,10 @@ import itertools
 import json
 import math
 import os
+import sys
 import time
 import warnings
+from json.encoder import encode_basestring_ascii as quoted
 
 TYPE_CHECKING = False  # Importing `typing` would slow every user's `import wattathlon`.
 if TYPE_CHECKING:
@@ -22,11 +24,16 @@ BELL_VARIABLE = "WATTATHLON_BELL"
 PHASES_FOLDER = "phases"
 RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 RING_SPACING_NS = 200_000
+# `json.dumps` would cost more than all the rest of a phase.
+BEGIN = b'{"event": "begin", "id": %d, "t": %d, "name": %s, "thread": %d}\n'
+END = b'{"event": "end", "id": %d, "t": %d, "complete": %s, "work": %s}\n'
 
 
-def now_ns() -> int:
-    """Read the monotonic clock that all processes of a host share."""
-    return time.clock_gettime_ns(time.CLOCK_MONOTONIC)
+now_ns: Callable[[], int] = (
+    # On Linux the two are one clock, and the first is cheaper to call.
+    time.monotonic_ns if sys.platform == "linux" else lambda: time.clock_gettime_ns(time.CLOCK_MONOTONIC)
+)
+"""Read the monotonic clock that all processes of a host share."""
 
 
 def read_clocks() -> dict[str, int]:
@@ -39,9 +46,10 @@ class _Stream:
 
     def __init__(self, recording: str) -> None:
         self.recording = recording
+        self.is_inherited = False
         self.file: int | None = None
         self.bell: int | None = None
-        self.rung_ns = 0
+        self.quiet_until_ns = 0
         name = f"{os.getpid()}-{os.urandom(4).hex()}.jsonl"
         try:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND
@@ -50,17 +58,19 @@ class _Stream:
             self._give_up(error)
         ranks = [os.environ.get(variable, "") for variable in RANK_VARIABLES]
         rank = next((int(text) for text in ranks if text.isdigit()), 0)
-        self.append({"event": "open", "host": os.uname().nodename, "rank": rank, **read_clocks()})
+        opened = {"event": "open", "host": os.uname().nodename, "rank": rank, **read_clocks()}
+        self.mark(0, f"{json.dumps(opened)}\n".encode())
         try:
             # Open for reading too, so that a write never raises SIGPIPE once the recorder has gone.
             self.bell = os.open(os.environ[BELL_VARIABLE], os.O_RDWR | os.O_NONBLOCK)
         except (KeyError, OSError):
             self.bell = None
 
-    def append(self, event: dict[str, Any]) -> None:
+    def mark(self, at_ns: int, line: bytes) -> None:
+        if at_ns > self.quiet_until_ns:
+            self.ring(at_ns)
         if self.file is None:
             return
-        line = (json.dumps(event) + "\n").encode()
         try:
             if os.write(self.file, line) < len(line):
                 raise OSError("the disk is full")
@@ -68,10 +78,12 @@ class _Stream:
             self._give_up(error)
 
     def ring(self, at_ns: int) -> None:
-        if self.bell is not None and at_ns - self.rung_ns > RING_SPACING_NS:
-            self.rung_ns = at_ns
+        if self.bell is not None:
+            self.quiet_until_ns = at_ns + RING_SPACING_NS
             try:
                 os.write(self.bell, b".")
+            except BlockingIOError:
+                pass  # The recorder is behind, and has rings enough.
             except OSError:
                 self.bell = None
 
@@ -81,16 +93,18 @@ class _Stream:
         warnings.warn(f"wattathlon: {self.recording}: phases are no longer recorded: {error}", stacklevel=2)
 
 
-_streams: dict[tuple[int, str], _Stream] = {}
+_streams: dict[str, _Stream] = {}
 _ids = itertools.count()
 
 
-def _current_stream() -> _Stream | None:
-    recording = os.environ.get(RECORDING_VARIABLE)
-    if not recording:
-        return None
-    key = (os.getpid(), recording)
-    return _streams.get(key) or _streams.setdefault(key, _Stream(recording))
+def _leave_streams_to_the_parent() -> None:
+    for stream in _streams.values():
+        stream.is_inherited = True
+    _streams.clear()
+
+
+if hasattr(os, "register_at_fork"):  # Windows records nothing, but a marked script must run there.
+    os.register_at_fork(after_in_child=_leave_streams_to_the_parent)
 
 
 class phase:
@@ -124,22 +138,28 @@ class phase:
                 warnings.warn(message, stacklevel=2)
 
     def __enter__(self) -> phase:
-        self._stream = _current_stream()
-        if self._stream is not None:
-            self._id, self._work = next(_ids), {}
+        recording = os.environ.get(RECORDING_VARIABLE)
+        if not recording:
+            self._stream = None
+            return self
+        stream = self._stream = _streams.get(recording) or _streams.setdefault(recording, _Stream(recording))
+        self._id, self._work = next(_ids), {}
+        if self._declared:
             self.add(**self._declared)
-            if self._sync is not None:
-                self._sync()
-            self._mark(self._stream, "begin", name=self._name, thread=_thread.get_ident())
+        if self._sync is not None:
+            self._sync()
+        at_ns = now_ns()
+        stream.mark(at_ns, BEGIN % (self._id, at_ns, quoted(self._name).encode(), _thread.get_ident()))
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
-        if self._stream is None or self._stream is not _current_stream():
+        stream = self._stream
+        if stream is None or stream.is_inherited:
             return
         complete = kind is None or (isinstance(error, SystemExit) and not error.code)
         if complete and self._sync is not None:
             self._sync()
-        self._mark(self._stream, "end", complete=complete, work=self._work)
+        self._end(stream, now_ns(), complete)
 
     def __call__(self, function: Function) -> Function:
         """Decorate a function, so that each call is an instance of this phase."""
@@ -151,7 +171,6 @@ class phase:
 
         return marked  # type: ignore[return-value]
 
-    def _mark(self, stream: _Stream, event: str, **details: object) -> None:
-        at_ns = now_ns()
-        stream.ring(at_ns)
-        stream.append({"event": event, "id": self._id, "t": at_ns, **details})
+    def _end(self, stream: _Stream, at_ns: int, complete: bool) -> None:
+        work = json.dumps(self._work).encode() if self._work else b"{}"
+        stream.mark(at_ns, END % (self._id, at_ns, b"true" if complete else b"false", work))

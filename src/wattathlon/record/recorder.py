@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 import json
-import math
 import os
 import select
 import signal
@@ -16,90 +15,23 @@ import sys
 import threading
 import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Callable, Iterator
 
 from wattathlon.errors import WattathlonError
 from wattathlon.files import slug, write_json
-from wattathlon.record.format import METERS, SAMPLES_FOLDER, Appender
+from wattathlon.record.format import METERS, SAMPLES_FOLDER
 from wattathlon.record.markers import now_ns
-from wattathlon.record.meter import Channel, Found, Wanted
+from wattathlon.record.meter import Found, Wanted
 from wattathlon.record.meters import discover, messages_of, meters_of, release
+from wattathlon.record.sampler import Sampler
 
 SYNC_PERIOD_S = 5.0
 EDGE_BURST = 20
 EDGE_RATE_HZ = 100.0
 MAX_LINGER_S = 2.5
 HUNG_READ_S = 5.0
-MOST_CAUSES = 3
-
-
-class Sampler(threading.Thread):
-    """Samples those channels of one source that share a pace."""
-
-    def __init__(
-        self, path: Path, channels: dict[int, Channel], poll: Callable[[], None] | None = None, at_edges: bool = True
-    ) -> None:
-        super().__init__(daemon=True)
-        self.file = Appender(path)
-        self.wake = threading.Event()
-        self.sampled = threading.Event()
-        self.at_edges = at_edges
-        self.stopping = False
-        self.failure: str | None = None
-        self._channels = channels
-        self._poll = poll
-        self._period_ns = round(1e9 * min(channel.meter.period_s or 1 for channel in channels.values()))
-        self._reported: set[tuple[int, str]] = set()
-
-    def run(self) -> None:
-        due_ns = now_ns()
-        try:
-            while True:
-                last = self.stopping
-                self.file.write(self._sample())
-                self.sampled.set()
-                if last:
-                    return
-                after_ns = now_ns()
-                if after_ns >= due_ns:
-                    # Whole periods, so that a late sample causes neither drift nor a burst.
-                    due_ns += ((after_ns - due_ns) // self._period_ns + 1) * self._period_ns
-                self.wake.wait((due_ns - after_ns) / 1e9)
-                self.wake.clear()
-        except WattathlonError as error:
-            self.failure = str(error)
-            self.sampled.set()
-
-    def _sample(self) -> str:
-        polled_ns = None
-        if self._poll:
-            before_ns = now_ns()
-            try:
-                self._poll()
-            except Exception as error:  # Whatever a vendor's binding raises, the other meters go on.
-                return "".join(self._no_value(number, before_ns, error) for number in self._channels)
-            polled_ns = (before_ns + now_ns()) // 2
-        return "".join(self._read(number, channel, polled_ns) for number, channel in self._channels.items())
-
-    def _read(self, number: int, channel: Channel, polled_ns: int | None) -> str:
-        before_ns = now_ns()
-        try:
-            reading = channel.read()
-            if not math.isfinite(reading):
-                raise ValueError(f"it read {reading}")
-        except Exception as error:
-            return self._no_value(number, before_ns, error)
-        return f"{number},{polled_ns or (before_ns + now_ns()) // 2},{reading}\n"
-
-    def _no_value(self, number: int, at_ns: int, error: Exception) -> str:
-        line, meter = f"{number},{at_ns},\n", self._channels[number].meter
-        said = " ".join(f"{meter.name} gave no value: {error}".split())
-        causes = sum(reported == number for reported, _ in self._reported)
-        if meter.is_condition or causes >= MOST_CAUSES or (number, said) in self._reported:
-            return line
-        self._reported.add((number, said))
-        return f"{line}# {said}\n"
 
 
 def record(folder: Path, bell: int, wanted: Wanted) -> None:
@@ -120,7 +52,7 @@ def _record(folder: Path, bell: int, found: dict[str, Found]) -> None:
             "environment": {key: value for source in found.values() for key, value in source.environment.items()},
         },
     )
-    samplers = list(_samplers(folder / SAMPLES_FOLDER, found))
+    samplers = list(_samplers(folder / SAMPLES_FOLDER, found, ring=partial(os.write, bell, b".")))
     for sampler in samplers:
         sampler.start()
     _wait_for_all([sampler.sampled.wait for sampler in samplers])
@@ -132,15 +64,14 @@ def _record(folder: Path, bell: int, found: dict[str, Found]) -> None:
     refreshes_s = [meter.refresh_s or 0.4 for meter in meters if meter.quantity == "energy" and not meter.coarse]
     time.sleep(min(MAX_LINGER_S, 2.5 * max(refreshes_s, default=0)))
     for sampler in samplers:
-        sampler.stopping = True
-        sampler.wake.set()
+        sampler.stop()
     _wait_for_all([sampler.join for sampler in samplers])
     for sampler in samplers:
         sampler.file.sync()
     _check(samplers)
 
 
-def _samplers(folder: Path, found: dict[str, Found]) -> Iterator[Sampler]:
+def _samplers(folder: Path, found: dict[str, Found], ring: Callable[[], object]) -> Iterator[Sampler]:
     """Conditions get a slow thread of their own, unless one poll brings them along with the power."""
     numbers = itertools.count()
     for name, source in found.items():
@@ -148,9 +79,9 @@ def _samplers(folder: Path, found: dict[str, Found]) -> Iterator[Sampler]:
         slow = {n: channel for n, channel in channels.items() if channel.meter.is_condition and not source.poll}
         paced = {n: channel for n, channel in channels.items() if n not in slow}
         if paced:
-            yield Sampler(folder / f"{slug(name)}.csv", paced, source.poll, source.at_edges)
+            yield Sampler(folder / f"{slug(name)}.csv", paced, ring, source.poll, source.at_edges)
         if slow:
-            yield Sampler(folder / f"{slug(name)}.conditions.csv", slow, at_edges=False)
+            yield Sampler(folder / f"{slug(name)}.conditions.csv", slow, ring, at_edges=False)
 
 
 def _wait_for_all(waits: list[Callable[[float], object]]) -> None:
@@ -160,18 +91,19 @@ def _wait_for_all(waits: list[Callable[[float], object]]) -> None:
 
 
 def _answer_bell(bell: int, samplers: list[Sampler]) -> None:
-    """Wake the samplers at each ring, up to a rate that many short phases cannot turn into a load."""
+    """Wake the samplers at each ring, up to a rate that many short phases cannot turn into a load.
+
+    A sampler that fails rings too, so nothing here needs a timer.
+    """
     allowance, counted_ns = float(EDGE_BURST), now_ns()
     while True:
-        ready, _, _ = select.select([bell, sys.stdin], [], [], 0.5)
+        ready, _, _ = select.select([bell, sys.stdin], [], [])
         _check(samplers)
-        if not ready:
-            continue
         if bell in ready:
             os.read(bell, 65536)
         for sampler in samplers:
             if sampler.at_edges:
-                sampler.wake.set()
+                sampler.wake()
         if sys.stdin in ready:
             return
         previous_ns, counted_ns = counted_ns, now_ns()
@@ -188,7 +120,7 @@ def _sync_forever(samplers: list[Sampler]) -> None:
             try:
                 sampler.file.sync()
             except OSError as error:
-                sampler.failure = f"samples could not be saved: {error.strerror}"
+                sampler.fail(f"samples could not be saved: {error.strerror}")
 
 
 def _check(samplers: list[Sampler]) -> None:

@@ -9,9 +9,11 @@ import os
 from pathlib import Path
 
 from wattathlon.record.meter import Channel, Found, Meter, Wanted
+from wattathlon.record.meters.sysfs import read_start
 
 SOURCE = "cpu_model"
 PROC_STAT = Path("/proc/stat")
+TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 # Cloud Carbon Footprint's averages for one virtual CPU of an AWS server.
 IDLE_W_PER_CPU = 0.74
 BUSY_W_PER_CPU = 3.5
@@ -50,9 +52,8 @@ def assumptions(meters: list[Meter]) -> list[str]:
 
 
 def _proc_busy_s() -> float:
-    with PROC_STAT.open("rb") as stat:
-        user, nice, system, _idle, _iowait, irq, softirq = map(int, stat.readline().split()[1:8])
-    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+    _, user, nice, system, _idle, _iowait, irq, softirq, _ = read_start(PROC_STAT).split(None, 8)
+    return (int(user) + int(nice) + int(system) + int(irq) + int(softirq)) / TICKS_PER_S
 
 
 def _psutil_busy_s() -> float:

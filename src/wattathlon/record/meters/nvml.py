@@ -10,6 +10,7 @@ from typing import Any, Callable
 
 from wattathlon.record.meter import Channel, Found, Meter, Wanted
 from wattathlon.record.meters import vendor
+from wattathlon.record.meters.nvml_reads import Reads
 from wattathlon.record.meters.sysfs import optional_integer
 from wattathlon.record.meters.vendor import first_working, optional
 
@@ -96,6 +97,7 @@ class _Board:
     def __init__(self, pynvml: Any, index: int) -> None:
         self._pynvml = pynvml
         self._handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+        self._reads = Reads(pynvml, self._handle)
         self._name = f"gpu{index}"
         self._uuid: str = self._get("UUID")
         self._is_split = bool(optional(lambda: self._get("MigMode")[0]))
@@ -118,7 +120,7 @@ class _Board:
             found.sockets[name] = optional(self._socket, sysfs)
             module, counters = self._module(board, model, found.messages), []
             board = replace(board, parent=next((one.meter.group for one in module if one.meter.counted), None))
-        mean = Channel(vendor.gauge_beside(board, "mW", window_s=self._window_s()), partial(self._get, "PowerUsage"))
+        mean = Channel(vendor.gauge_beside(board, "mW", window_s=self._window_s()), self._reads.number("PowerUsage"))
         own = counters + first_working(self._instant_gauge(board, GPU_SCOPE), mean)
         found.channels += module + own + (vendor.conditions(board, self._conditions()) if own else [])
         facts = {"model": "Name", "firmware": "VbiosVersion", "serial": "Serial", "uuid": "UUID"}
@@ -149,14 +151,14 @@ class _Board:
         mean = vendor.gauge_beside(module, "mW", window_s=MEAN_WINDOW_S)
         return self._counter(module) + first_working(
             self._instant_gauge(module, MODULE_SCOPE),
-            Channel(mean, partial(self._field, MEAN_POWER_FIELD, MODULE_SCOPE)),
+            Channel(mean, self._reads.power_field(MEAN_POWER_FIELD, MODULE_SCOPE)),
         )
 
     def _counter(self, meter: Meter) -> list[Channel]:
-        return first_working(Channel(meter, partial(self._get, "TotalEnergyConsumption")))
+        return first_working(Channel(meter, self._reads.number("TotalEnergyConsumption", bits=64)))
 
     def _instant_gauge(self, counter: Meter, scope: int) -> Channel:
-        return Channel(vendor.gauge_beside(counter, "mW"), partial(self._field, INSTANT_POWER_FIELD, scope))
+        return Channel(vendor.gauge_beside(counter, "mW"), self._reads.power_field(INSTANT_POWER_FIELD, scope))
 
     def _window_s(self) -> float:
         """Return the time that `PowerUsage` averages over, as Yang, Adamek and Armour measured it."""
@@ -168,17 +170,18 @@ class _Board:
         return 0.01 if architecture <= VOLTA else 0.1
 
     def _conditions(self) -> dict[str, Callable[[], float]]:
-        reasons = "CurrentClocksEventReasons"
-        if optional(self._get, reasons) is None:
-            reasons = "CurrentClocksThrottleReasons"
+        number = self._reads.number
+        limit_mw, reasons = number("EnforcedPowerLimit"), number("CurrentClocksEventReasons", bits=64)
+        if optional(reasons) is None:
+            reasons = number("CurrentClocksThrottleReasons", bits=64)
         return {
-            "sm_clock": partial(self._get, "ClockInfo", SM_CLOCK),
-            "memory_clock": partial(self._get, "ClockInfo", MEMORY_CLOCK),
-            "temperature": partial(self._get, "Temperature", DIE_SENSOR),
-            "memory_used": lambda: self._get("MemoryInfo").used,
-            "utilisation": lambda: self._get("UtilizationRates").gpu,
-            "power_limit": lambda: self._get("EnforcedPowerLimit") / 1000,
-            "throttling": lambda: self._get(reasons) & ~IDLE_BIT,
+            "sm_clock": number("ClockInfo", SM_CLOCK),
+            "memory_clock": number("ClockInfo", MEMORY_CLOCK),
+            "temperature": number("Temperature", DIE_SENSOR),
+            "memory_used": number("MemoryInfo", bits=64, at=2, of=3),
+            "utilisation": number("UtilizationRates", at=0, of=2),
+            "power_limit": lambda: limit_mw() / 1000,
+            "throttling": lambda: reasons() & ~IDLE_BIT,
         }
 
     def _limit_w(self) -> float:
@@ -189,14 +192,6 @@ class _Board:
         pci = self._get("PciInfo")
         address = f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"
         return optional_integer(Path(sysfs, "bus", "pci", "devices", address, "numa_node"))
-
-    def _field(self, number: int, scope: int) -> int:
-        result = self._get("FieldValues", [(number, scope)])[0]
-        if result.nvmlReturn != 0:
-            raise self._pynvml.NVMLError(result.nvmlReturn)
-        if result.value.uiVal == 0:
-            raise ValueError("0 mW stands for no reading")
-        return int(result.value.uiVal)
 
     def _get(self, what: str, *arguments: Any) -> Any:
         return getattr(self._pynvml, f"nvmlDeviceGet{what}")(self._handle, *arguments)

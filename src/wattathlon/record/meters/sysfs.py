@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Callable
 
 
+def read_start(path: Path) -> bytes:
+    """Read a file's first lines. A file object would cost more than the rest of a sample."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(file, 256)
+    finally:
+        os.close(file)
+
+
 def read_integer(path: Path) -> int:
-    return int(path.read_bytes())
+    return int(read_start(path))
 
 
 def optional_text(path: Path) -> str:

@@ -21,7 +21,7 @@ class Window(phase):
     def __init__(self) -> None:
         super().__init__(SERVE)
         self.start_ns = self.end_ns = 0
-        self._ending: dict[str, object] = {}
+        self._complete = False
 
     def __enter__(self) -> Window:
         super().__enter__()
@@ -38,15 +38,12 @@ class Window(phase):
         work = {unit: sum(part[unit] for part in parts) for unit in ("tokens", "input_tokens", "requests")}
         self.add(**work)
         if self._stream is not None:
-            self._stream.append({"event": "end", "id": self._id, "t": self.end_ns, **self._ending, "work": self._work})
+            super()._end(self._stream, self.end_ns, self._complete)
         return work
 
-    def _mark(self, stream: _Stream, event: str, **details: object) -> None:
-        if event == "end":
-            stream.ring(self.end_ns)
-            self._ending = details
-        else:
-            super()._mark(stream, event, **details)
+    def _end(self, stream: _Stream, at_ns: int, complete: bool) -> None:
+        stream.ring(at_ns)
+        self._complete = complete
 
 
 def throughput(window: Window, work: dict[str, float], replies: list[Reply]) -> dict[str, float]:
