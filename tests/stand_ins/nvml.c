@@ -7,19 +7,23 @@
  * STAND_IN_ARCHITECTURE and STAND_IN_CAPABILITY (major * 10 + minor) are a Hopper's by default.
  * STAND_IN_FAULT holds any of: frozen, no-counter, old-driver, lost, grace, refused, mig, one-second-mean.
  * With grace, the module draws 180 W more than its GPU. With mig, GPU 0 has three instances.
+ * STAND_IN_TALLY names a file of one int64, which counts the reads of GPU 0's power or energy.
  */
+#include <fcntl.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { SUCCESS = 0, NOT_SUPPORTED = 3, NO_PERMISSION = 4, NOT_FOUND = 6, GPU_IS_LOST = 15 };
 static const double RIPPLE_W = 20, RIPPLE_PERIOD_S = 0.7, CONSTANT_W[] = {60, 70, 300, 400};
 static const double REST_OF_MODULE_W = 180;
 static const intptr_t FIRST_INSTANCE = 100;
-static int64_t started_ns;
+static int64_t started_ns, *tally;
 
 typedef struct {
     uint32_t field, scope;
@@ -44,6 +48,7 @@ static int sense_at(int64_t at_ns, intptr_t handle, double *watts, double *joule
     int64_t from_ns = 0;
     if (handle >= FIRST_INSTANCE) return NOT_SUPPORTED;
     if (fault("lost") && at_ns - started_ns > 500000000) return GPU_IS_LOST;
+    if (tally && handle == 1) ++*tally;
     at_ns -= at_ns % setting("STAND_IN_STEP_NS", 1000000);
     *watts = handle == 1 ? setting("STAND_IN_W", CONSTANT_W[0]) : CONSTANT_W[handle - 1];
     *joules = 0;
@@ -67,7 +72,16 @@ static int sense_at(int64_t at_ns, intptr_t handle, double *watts, double *joule
 
 static int sense(intptr_t handle, double *watts, double *joules) { return sense_at(now_ns(), handle, watts, joules); }
 
-int nvmlInitWithFlags(unsigned flags) { started_ns = now_ns(); return SUCCESS; }
+int nvmlInitWithFlags(unsigned flags) {
+    started_ns = now_ns();
+    if (!tally && getenv("STAND_IN_TALLY")) {
+        int file = open(getenv("STAND_IN_TALLY"), O_RDWR);
+        tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        close(file);
+    }
+    return SUCCESS;
+}
+
 int nvmlShutdown(void) { return SUCCESS; }
 int nvmlSystemGetDriverVersion(char *text, unsigned size) { snprintf(text, size, "0.0"); return SUCCESS; }
 int nvmlDeviceGetCount_v2(unsigned *count) { *count = setting("STAND_IN_GPUS", 1); return SUCCESS; }
@@ -174,3 +188,10 @@ int nvmlDeviceGetTemperature(intptr_t handle, unsigned sensor, unsigned *celsius
 int nvmlDeviceGetEnforcedPowerLimit(intptr_t handle, unsigned *milliwatts) { *milliwatts = 700000; return SUCCESS; }
 /* The older name only: idle, and at the power cap. */
 int nvmlDeviceGetCurrentClocksThrottleReasons(intptr_t handle, uint64_t *bits) { *bits = 0x1 | 0x4; return SUCCESS; }
+
+/* What the peers of `make bench` ask for besides. */
+int nvmlSystemGetCudaDriverVersion(int *version) { *version = 12000; return SUCCESS; }
+int nvmlDeviceGetPowerManagementDefaultLimit(intptr_t handle, unsigned *milliwatts) { *milliwatts = 700000; return SUCCESS; }
+int nvmlDeviceGetComputeMode(intptr_t handle, unsigned *mode) { *mode = 0; return SUCCESS; }
+int nvmlDeviceGetComputeRunningProcesses_v3(intptr_t handle, unsigned *count, void *list) { *count = 0; return SUCCESS; }
+int nvmlDeviceGetGraphicsRunningProcesses_v3(intptr_t handle, unsigned *count, void *list) { *count = 0; return SUCCESS; }
