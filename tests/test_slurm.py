@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 
+import dask
 import pytest
 import xarray as xr
 from pytest import approx
@@ -10,7 +11,11 @@ from pytest import approx
 from far_side import slurm, sshd
 from helpers import cli, energy_of, wait_until, warned
 from launching import IMPORTABLE, MEASURING, attempts, command, meanwhile, measure, over_ssh, statuses, study
+from machine_room import rack, values_of
+from wattathlon.attribution.attribute import attribute_traces
 from wattathlon.cli.doctor import check_and_tell
+from wattathlon.dataset.trace import write_trace
+from wattathlon.errors import WattathlonError
 from wattathlon.host import allocation
 from wattathlon.launch.tickets import tickets_in
 from wattathlon.record.format import find_recordings, read_header
@@ -75,6 +80,36 @@ def test_one_study_runs_here_over_ssh_and_on_slurm(tmp_path, login, queued, pyth
         assert sorted(runs.platform.values) == sorted([*platforms] * 2)
         assert (runs.run_energy > 0).all()
     assert all(name in (tmp_path / "results" / "report.html").read_text() for name in platforms)
+
+
+@pytest.fixture
+def jobqueue(tmp_path, cluster, monkeypatch):
+    monkeypatch.setattr("wattathlon.attribution.cluster.POLL_S", 0.2)
+    write_trace(rack(meters=4, seconds=3600, runs=2), tmp_path / "rack.nc")
+    import dask_jobqueue  # noqa: F401  Importing it sets its defaults.
+
+    def attribute(**stated):
+        stated |= {"shared-temp-directory": str(tmp_path / "keys"), "scheduler-options": {"host": "127.0.0.1"}}
+        with dask.config.set({f"jobqueue.slurm.{key}": value for key, value in stated.items()}):
+            return attribute_traces([tmp_path / "rack.nc"], scheduler="slurm:1")
+
+    return attribute
+
+
+def test_dask_workers_in_slurm_jobs_give_what_threads_give(tmp_path, cluster, jobqueue):
+    found = jobqueue(**{"worker-extra-args": ["--host=127.0.0.1", "--no-dashboard", "--no-nanny"]})
+    assert values_of(found) == values_of(attribute_traces([tmp_path / "rack.nc"]))
+    wait_until(lambda: not cluster.run("squeue", "--noheader").strip())
+    assert not list((tmp_path / "keys").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("stated", "said"),
+    [({"queue": "nowhere"}, "no job was accepted.*nowhere"), ({"python": "/no/python"}, "jobs ended.*/no/python")],
+)
+def test_dask_workers_that_slurm_cannot_start_are_an_error(jobqueue, stated, said):
+    with pytest.raises(WattathlonError, match=f"(?s){said}.*--dask threads"):
+        jobqueue(**stated)
 
 
 def test_a_job_records_each_node_and_what_was_granted(tmp_path, login, queued):

@@ -7,7 +7,7 @@ import numpy as np
 from wattathlon.attribution.account import Account
 from wattathlon.attribution.checks import SMALL_SHARE, UNQUOTED, Finding, listed
 from wattathlon.attribution.kernel import Curve
-from wattathlon.attribution.sheet import Sheet
+from wattathlon.attribution.sheet import Windows
 from wattathlon.dataset.series import Series
 from wattathlon.readers.recording import Floats
 from wattathlon.record.format import Attempt
@@ -18,13 +18,13 @@ OTHER_CPUS = 0.5
 NO_LIMIT = 0b11
 
 
-def throttled_s(condition: Meter, series: Series, sheet: Sheet) -> Floats:
+def throttled_s(condition: Meter, series: Series, windows: Windows) -> Floats:
     """Return the time for which a device says that it was held back, by cell index."""
     used = series.used()
     bits = series.reading[used].astype(np.int64)
     all_are_limits = condition.source == "amdsmi" or condition.unit != "bits"
     held_back = (bits if all_are_limits else bits & ~NO_LIMIT) != 0
-    return sheet.integrate(Curve(series.time_ns[used], 1.0 * held_back, np.ones_like(held_back[1:]), False))[0]
+    return windows.integrate(Curve(series.time_ns[used], 1.0 * held_back, np.ones_like(held_back[1:]), False))[0]
 
 
 def check_conditions(account: Account, attempt: Attempt | None, throttled: Mapping[str, Floats]) -> Iterator[Finding]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from wattathlon.attribution.account import Account, settle
 from wattathlon.attribution.checks import Finding, check_account
 from wattathlon.attribution.conditions import check_conditions
+from wattathlon.attribution.integral import Integral, Integrator
 from wattathlon.attribution.intervals import Estimates, estimates_of
 from wattathlon.attribution.kernel import Kernel, curve_of, trapezoid
 from wattathlon.attribution.level import Site, level_of
 from wattathlon.attribution.sheet import Row, Sheet
 from wattathlon.attribution.tree import MEASURED
-from wattathlon.attribution.uncertainty import Errors, errors_of
 from wattathlon.attribution.verdict import Verdict, verdict_of
 from wattathlon.dataset.series import Series
 from wattathlon.readers.recording import Floats, Recording
@@ -19,14 +19,8 @@ from wattathlon.record.format import COMPLETE, Attempt
 from wattathlon.record.meter import Meter
 from wattathlon.workloads.endpoint.parameters import SERVICE, location_of
 
-
-@dataclass(frozen=True)
-class Integral:
-    """By cell index."""
-
-    joules: Floats
-    covered_ns: Floats
-    errors: Errors
+COMPILED_FROM = 2**21
+"""For fewer samples of one meter, loading the compiled kernel takes longer than it saves."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +51,11 @@ class Entry:
 
 
 def integrate(meter: Meter, series: Series, recording: Recording, sheet: Sheet, kernel: Kernel = trapezoid) -> Integral:
-    curve = curve_of(meter, series)
-    return Integral(*sheet.integrate(curve, kernel), errors_of(meter, series, curve, recording, sheet))
+    windows = sheet.windows()
+    integral = Integrator.of(meter, recording, windows).whole(series, compiled=series.time_ns.size >= COMPILED_FROM)
+    if kernel is trapezoid:
+        return integral
+    return Integral(*windows.integrate(curve_of(meter, series), kernel), integral.errors)
 
 
 def throttling_of(recording: Recording) -> list[Meter]:

@@ -1,11 +1,15 @@
 """What a meter's readings leave unknown about the energy within windows. docs/uncertainty.md has the formulas."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattathlon.attribution.kernel import Curve, trapezoid
-from wattathlon.dataset.series import LONG_PERIODS, Booleans
+from wattathlon.attribution.survey import Timing
+from wattathlon.attribution.totals import Totals
+from wattathlon.dataset.series import LONG_PERIODS
 from wattathlon.readers.recording import Floats, Integers
 
 # Loads do not step exactly at a phase's edge, and a sensor's lag is known only roughly.
@@ -14,16 +18,6 @@ BIAS_DOUBT = 0.2
 LEAST_UNSEEN = 0.1
 LEAST_POINTS = 3
 LEVEL_STEPS = 3
-BRIDGE_STEPS = 2.5
-
-
-@dataclass(frozen=True)
-class Timing:
-    step_s: float
-    """The time from one independent reading to the next."""
-    age_s: float
-    """How old a value can be when it is read."""
-    window_s: float | None
 
 
 @dataclass(frozen=True)
@@ -38,20 +32,25 @@ class Doubt:
     gaps: Floats
 
 
-def sampling_doubt(curve: Curve, timing: Timing, start_ns: Integers, end_ns: Integers) -> Doubt:
-    reach_s = timing.age_s + (timing.step_s if timing.window_s is None or curve.stepped else timing.window_s)
-    noise_w, spread_w = _variation(curve, timing.step_s, start_ns + _ns(reach_s), end_ns)
+def reach_s_of(timing: Timing, stepped: bool) -> float:
+    """Return how long after an edge a reading may still hold some of the time before it."""
+    return timing.age_s + (timing.step_s if timing.window_s is None or stepped else timing.window_s)
+
+
+def sampling_doubt(curve: Totals, timing: Timing, start_ns: Integers, end_ns: Integers) -> Doubt:
+    reach_s = reach_s_of(timing, curve.stepped)
+    noise_w, spread_w = _variation(curve, start_ns + _ns(reach_s), end_ns)
     at_edges = _counter_edges if curve.stepped else _gauge_edges
     bias, exposed_s, random, unresolved_s = at_edges(curve, timing, reach_s, start_ns, end_ns)
     covered_s = trapezoid(curve, start_ns, end_ns)[1] / 1e9
     unseen = 0 if curve.stepped else max(LEAST_UNSEEN, 1 - (timing.window_s or 0) / timing.step_s)
     random = np.sqrt(random**2 + noise_w**2 * (exposed_s**2 + unseen * covered_s * timing.step_s))
     # Within a phase that the meter cannot resolve, the power may be anything that this load ever draws.
-    watts = curve.power_w[np.isfinite(curve.power_w)]
-    possible_w = max(np.ptp(watts), watts.mean()) if watts.size else 0.0
+    extent = curve.extent
+    possible_w = max(extent.highest_w - extent.lowest_w, extent.sum_w / extent.count) if extent.count else 0.0
     systematic = BIAS_DOUBT * np.abs(bias) + np.minimum(unresolved_s, covered_s) * possible_w / 2
     missing_s = (end_ns - start_ns) / 1e9 - covered_s
-    gaps = spread_w * np.sqrt(missing_s**2 + _bridged_s2(curve, timing.step_s, start_ns, end_ns) / 2)
+    gaps = spread_w * np.sqrt(missing_s**2 + _bridged_s2(curve, start_ns, end_ns) / 2)
     gaps = np.hypot(gaps, _split_blindly_s(curve, timing.step_s, start_ns, end_ns) * possible_w / 2)
     return Doubt(bias, random, systematic, gaps)
 
@@ -73,7 +72,7 @@ def _gauge_edges(
 
 
 def _counter_edges(
-    curve: Curve, timing: Timing, reach_s: float, start_ns: Integers, end_ns: Integers
+    curve: Totals, timing: Timing, reach_s: float, start_ns: Integers, end_ns: Integers
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """The rise across an edge is spread evenly, but the load steps there. And each value is a little old."""
     time_ns, length_ns = curve.time_ns, end_ns - start_ns
@@ -81,7 +80,7 @@ def _counter_edges(
 
     def at(edge_ns: Integers) -> tuple[Floats, Floats, Floats, Integers, Integers]:
         seen_ns = np.clip(edge_ns + _ns(timing.age_s / 2), time_ns[0], time_ns[-1])
-        step = np.clip(np.searchsorted(time_ns, seen_ns, side="right") - 1, 0, time_ns.size - 2)
+        step = curve.step_at(seen_ns)
         from_ns, to_ns = time_ns[step], time_ns[step + 1]
         own_w = np.where(curve.known[step], curve.power_w[step + 1], 0.0)
         before_w = _mean_w(curve, from_ns - level_ns, from_ns, own_w)
@@ -92,7 +91,7 @@ def _counter_edges(
         return bias, step_s * np.sqrt(part * (1 - part)), stale, from_ns, to_ns
 
     (bias, exposed_s, stale, from_ns, _), (end_bias, end_exposed_s, end_stale, _, to_ns) = at(start_ns), at(end_ns)
-    whole_steps = np.searchsorted(time_ns, end_ns, side="right") - np.searchsorted(time_ns, start_ns) - 1
+    whole_steps = _within(curve.samples, *_rows(curve, start_ns, end_ns)) - 1
     beside_ns = np.maximum(to_ns - from_ns - length_ns, 0)
     unresolved_s = np.where(whole_steps < 1, np.minimum(length_ns, beside_ns) / 1e9, 0.0)
     resolved = whole_steps >= 1
@@ -109,48 +108,36 @@ def _mean_w(curve: Curve, start_ns: Integers, end_ns: Integers, otherwise_w: Flo
     return np.where(covered_ns > 0, joules * 1e9 / np.maximum(covered_ns, 1), otherwise_w)
 
 
-def _variation(curve: Curve, step_s: float, start_ns: Integers, end_ns: Integers) -> tuple[Floats, Floats]:
-    """Return, for each window, how far a reading lies from its neighbours' line, and from the window's mean."""
-    fresh = _fresh(curve, step_s)
-    time_ns, power_w = curve.time_ns[fresh], curve.power_w[fresh]
-    if time_ns.size < LEAST_POINTS:
-        spread_w = np.full(start_ns.size, np.std(power_w) if power_w.size else 0.0)
+def _variation(curve: Totals, start_ns: Integers, end_ns: Integers) -> tuple[Floats, Floats]:
+    """Return, for each window, how far a fresh reading lies from its neighbours' line, and from the window's mean."""
+    everywhere = max(curve.fresh[-1], 1)
+    overall = max(curve.centred_w2[-1] - curve.centred_w[-1] ** 2 / everywhere, 0) / everywhere
+    if curve.fresh[-1] < LEAST_POINTS:
+        spread_w = np.full(start_ns.size, np.sqrt(overall))
         return spread_w, spread_w
-    later = (time_ns[1:-1] - time_ns[:-2]) / (time_ns[2:] - time_ns[:-2])
-    off_w = power_w[1:-1] - (1 - later) * power_w[:-2] - later * power_w[2:]
-    squares = off_w**2 / (1 + later**2 + (1 - later) ** 2)
-    first, stop = np.searchsorted(time_ns, start_ns), np.searchsorted(time_ns, end_ns, side="right")
-    sums, counts = _sums(squares, first, stop - 2)
-    usual = sums.sum() / counts.sum() if counts.sum() >= LEAST_POINTS else np.median(squares)
+    first, stop = _rows(curve, start_ns, end_ns)
+    points = _within(curve.fresh, first, stop)
+    # Three readings count for a window once the first two of them lie in it as well.
+    third = np.searchsorted(curve.fresh, _within(curve.fresh, 0, first) + 2) + 1
+    counts, sums = np.maximum(points - 2, 0), _within(curve.off_line_w2, np.minimum(third, stop), stop)
+    usual = sums.sum() / counts.sum() if counts.sum() >= LEAST_POINTS else np.nanmedian(curve.last_off_line_w2)
     # Few points give a rough variance, which Student's t would widen by about this much.
     variance = np.where(counts < LEAST_POINTS, usual, sums / np.maximum(counts, 1) * (1 + 4 / np.maximum(counts, 1)))
-    centred_w = power_w - power_w.mean()
-    (total, points), (total_square, _) = _sums(centred_w, first, stop), _sums(centred_w**2, first, stop)
+    total, total_square = _within(curve.centred_w, first, stop), _within(curve.centred_w2, first, stop)
     spread = (total_square - total**2 / np.maximum(points, 1)) / np.maximum(points - 1, 1)
-    return np.sqrt(variance.clip(0)), np.sqrt(np.where(points < LEAST_POINTS, power_w.var(), spread).clip(0))
+    return np.sqrt(variance.clip(0)), np.sqrt(np.where(points < LEAST_POINTS, overall, spread).clip(0))
 
 
-def _fresh(curve: Curve, step_s: float) -> Booleans:
-    """Of a sensor that is asked more often than it changes, keep one reading a step."""
-    steps = np.floor((curve.time_ns - curve.time_ns[0]) / 1e9 / step_s + 0.5)
-    fresh: Booleans = np.append(True, np.diff(steps) > 0) & np.isfinite(curve.power_w)
-    return fresh
-
-
-def _bridged_s2(curve: Curve, step_s: float, start_ns: Integers, end_ns: Integers) -> Floats:
-    """Return the sum of the squared times for which a gauge was interpolated across a short gap."""
-    lengths_s = np.diff(curve.time_ns) / 1e9
-    bridged_s = np.where(curve.known & (lengths_s > BRIDGE_STEPS * step_s) & (not curve.stepped), lengths_s, 0.0)
-    before = np.append(0.0, np.cumsum(bridged_s**2))
+def _bridged_s2(curve: Totals, start_ns: Integers, end_ns: Integers) -> Floats:
     time_s, start_s, end_s = ((ns - curve.time_ns[0]) / 1e9 for ns in (curve.time_ns, start_ns, end_ns))
-    return np.asarray(np.interp(end_s, time_s, before) - np.interp(start_s, time_s, before))
+    return np.asarray(np.interp(end_s, time_s, curve.bridged_s2) - np.interp(start_s, time_s, curve.bridged_s2))
 
 
 def _split_blindly_s(curve: Curve, step_s: float, start_ns: Integers, end_ns: Integers) -> Floats:
     """A counter's rise over a gap is known, but not on which side of an edge in that gap it was drawn."""
 
     def at(edge_ns: Integers) -> Floats:
-        step = np.clip(np.searchsorted(curve.time_ns, edge_ns, side="right") - 1, 0, curve.time_ns.size - 2)
+        step = curve.step_at(edge_ns)
         from_ns, to_ns = curve.time_ns[step], curve.time_ns[step + 1]
         in_gap = curve.stepped & curve.known[step] & (to_ns - from_ns > _ns(LONG_PERIODS * step_s))
         nearer_ns = np.minimum(np.minimum(edge_ns - from_ns, to_ns - edge_ns), end_ns - start_ns)
@@ -159,11 +146,15 @@ def _split_blindly_s(curve: Curve, step_s: float, start_ns: Integers, end_ns: In
     return np.maximum(at(start_ns), at(end_ns))
 
 
-def _sums(values: Floats, first: Integers, stop: Integers) -> tuple[Floats, Integers]:
-    first = np.minimum(first, values.size)
-    stop = np.clip(stop, first, values.size)
-    before = np.append(0.0, np.cumsum(values))
-    return before[stop] - before[first], stop - first
+def _rows(curve: Curve, start_ns: Integers, end_ns: Integers) -> tuple[Integers, Integers]:
+    """Return the first sample in each window, and the one after its last."""
+    first = np.searchsorted(curve.time_ns, start_ns)
+    return first, np.maximum(first, np.searchsorted(curve.time_ns, end_ns, side="right"))
+
+
+def _within(running: NDArray[Any], first: Integers | int, stop: Integers) -> NDArray[Any]:
+    """Return what the samples from `first` up to `stop` add to a running total."""
+    return np.asarray(running[stop - 1] * (stop > 0) - running[first - 1] * (first > 0))
 
 
 def _ns(seconds: float) -> int:

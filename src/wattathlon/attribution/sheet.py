@@ -60,6 +60,25 @@ class Row:
     """All its time but the waits. What leaks from one phase into the next is no error of this."""
 
 
+@dataclass(frozen=True)
+class Windows:
+    """The stretches of time that make up a sheet's cells."""
+
+    start_ns: Integers
+    end_ns: Integers
+    cells: Integers
+    cell_count: int
+
+    def by_cell(self, values: Floats | Integers) -> Floats:
+        """Sum a value of each window by cell index."""
+        return np.bincount(self.cells, values, self.cell_count).astype(np.float64)
+
+    def integrate(self, curve: Curve, kernel: Kernel = trapezoid) -> tuple[Floats, Floats]:
+        """Return one meter's known joules and covered nanoseconds, by cell index."""
+        energy_j, covered_ns = kernel(curve, self.start_ns, self.end_ns)
+        return self.by_cell(energy_j), self.by_cell(covered_ns)
+
+
 def run_spans(recording: Recording) -> tuple[list[Span], list[Span]]:
     """Return each attempt's time, and the times before, between and after them."""
     attempts = [(one.start_ns, one.end_ns or recording.end_ns) for one in recording.attempts]
@@ -109,19 +128,9 @@ class Sheet:
                 self._add_window(whole, from_ns, to_ns)
         self.rows.append(Row(attempt, spans[0][0], list(cells.values()), list(overlays.values()), whole))
 
-    def windows(self) -> tuple[Integers, Integers]:
-        start_ns, end_ns, _ = np.array(self._windows, dtype=np.int64).reshape(-1, 3).T
-        return start_ns, end_ns
-
-    def by_cell(self, values: Floats | Integers) -> Floats:
-        """Sum a value of each window by cell index."""
-        cells = np.array([cell for _, _, cell in self._windows], dtype=np.int64)
-        return np.bincount(cells, values, self._cells).astype(np.float64)
-
-    def integrate(self, curve: Curve, kernel: Kernel = trapezoid) -> tuple[Floats, Floats]:
-        """Return one meter's known joules and covered nanoseconds, by cell index."""
-        energy_j, covered_ns = kernel(curve, *self.windows())
-        return self.by_cell(energy_j), self.by_cell(covered_ns)
+    def windows(self) -> Windows:
+        start_ns, end_ns, cells = np.array(self._windows, dtype=np.int64).reshape(-1, 3).T.copy()
+        return Windows(start_ns, end_ns, cells, self._cells)
 
     def _outside_waits(self, start_ns: int, end_ns: int) -> list[Span]:
         edges_ns, owners = self.track.cut(start_ns, end_ns)

@@ -15,6 +15,7 @@ from wattathlon.attribution.estimate import COMPONENTS, Estimate
 from wattathlon.attribution.grid import Grid, variable
 from wattathlon.attribution.intervals import Estimates
 from wattathlon.attribution.labels import run_coordinates
+from wattathlon.attribution.schedulers import THREADS
 from wattathlon.attribution.track import OTHER
 from wattathlon.attribution.tree import ABSENT
 from wattathlon.attribution.uncertainty import ERRORS, accuracy_of, instrument_of
@@ -56,9 +57,9 @@ SUMMARY = "Time, work and energy of every attempt at a run, by phase, subsystem 
 Variables = dict[str, xr.Variable]
 
 
-def write_study(plan: Plan, traces: list[Path], path: Path, workers: int = 1) -> None:
+def write_study(plan: Plan, traces: list[Path], path: Path, workers: int = 1, scheduler: str = THREADS) -> None:
     tables: list[Recording] = []
-    entries = attribute_traces(traces, workers, tables)
+    entries = attribute_traces(traces, workers, tables, scheduler)
     write_netcdf(assemble(entries, plan, tables), path, FORMAT, FORMAT_VERSION)
 
 

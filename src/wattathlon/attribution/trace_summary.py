@@ -32,7 +32,8 @@ def summarise_trace(trace: Trace, method: str = "trapezoid", system_nodes: int |
     whole = recording.intervals[0] if method == "mlperf" and recording.intervals else recording
     sheet = Sheet(lay_track(recording.intervals))
     sheet.add_row(recording.attempts[0] if len(recording.attempts) == 1 else None, [(whole.start_ns, whole.end_ns)])
-    throttled = {one.group: throttled_s(one, trace.series[one.name], sheet) for one in throttling_of(recording)}
+    windows = sheet.windows()
+    throttled = {one.group: throttled_s(one, trace.series[one.name], windows) for one in throttling_of(recording)}
 
     def entry_by(kernel: Kernel) -> Entry:
         integrals = {m.name: integrate(m, trace.series[m.name], recording, sheet, kernel) for m in meters}

@@ -7,9 +7,10 @@ import numpy as np
 
 from wattathlon.attribution.estimate import Cause, Estimate, K
 from wattathlon.attribution.kernel import Curve, trapezoid
-from wattathlon.attribution.sampling import Timing, sampling_doubt
-from wattathlon.attribution.sheet import Sheet
-from wattathlon.dataset.series import Quality, Series
+from wattathlon.attribution.sampling import sampling_doubt
+from wattathlon.attribution.sheet import Windows
+from wattathlon.attribution.survey import Survey, Timing
+from wattathlon.attribution.totals import Totals
 from wattathlon.readers.recording import Floats, Integers, Recording
 from wattathlon.record.meter import Meter
 from wattathlon.record.units import size_of
@@ -19,9 +20,6 @@ ASSUMED_ACCURACY = {"measured": 0.05, "simulated": 0.05, "declared": 0.25, "mode
 UNCHECKED_CLOCK_S = 0.4
 """What MLPerf allows between a meter's host and the system under test."""
 CHECKED_CLOCK_S = 0.05
-SLOWEST_COUNTER_S = 10.0
-"""The refresh of a counter that moves at every read, however rare those are."""
-COARSEST_GRID = 0.1
 
 ERRORS = ("resolution", "sampling", "sampling_bias", "gaps", "clock_early", "clock_late")
 """In joules: three standard deviations, a bias, and what the energy gains if the clock is out by one of its own."""
@@ -46,30 +44,29 @@ def instrument_of(meter: Meter, recording: Recording) -> str:
     return "/".join([recording.platform, meter.host, meter.sensor, meter.name])
 
 
-def errors_of(meter: Meter, series: Series, curve: Curve, recording: Recording, sheet: Sheet) -> Errors:
+def errors_of(survey: Survey, curve: Totals, windows: Windows, clock_ns: int) -> Errors:
     """Return each of `ERRORS`, by cell index."""
-    start_ns, end_ns = sheet.windows()
-    if curve.time_ns.size < 2 or (meter.basis == "declared" and not np.ptp(curve.power_w)):
-        return dict.fromkeys(ERRORS, sheet.by_cell(np.zeros(start_ns.size)))
+    meter, extent, start_ns, end_ns = survey.meter, curve.extent, windows.start_ns, windows.end_ns
+    if meter.basis == "declared" and extent.count == survey.used and extent.lowest_w == extent.highest_w:
+        return dict.fromkeys(ERRORS, np.zeros(windows.cell_count))
 
     def independent(deviations: Floats) -> Floats:
-        return np.sqrt(sheet.by_cell(deviations**2))
+        return np.sqrt(windows.by_cell(deviations**2))
 
-    timing = _timing(meter, series)
+    timing = survey.timing()
     doubt = sampling_doubt(curve, timing, start_ns, end_ns)
-    clock_ns = round(clock_uncertainty_s(meter, recording) / K * 1e9)
     early_j, late_j = _gained_j(curve, start_ns, end_ns, clock_ns)
     if meter.quantity == "power":
-        resolution = sheet.by_cell(_gauge_resolution_j(meter, series, curve, timing, start_ns, end_ns))
+        resolution = windows.by_cell(_gauge_resolution_j(survey, curve, timing, start_ns, end_ns))
     else:
-        resolution = independent(_counter_resolution_j(meter, series, curve, start_ns, end_ns))
+        resolution = independent(_counter_resolution_j(survey, curve, start_ns, end_ns))
     return {
         "resolution": resolution,
-        "sampling": np.hypot(independent(doubt.random), sheet.by_cell(doubt.systematic)),
-        "sampling_bias": sheet.by_cell(doubt.bias),
+        "sampling": np.hypot(independent(doubt.random), windows.by_cell(doubt.systematic)),
+        "sampling_bias": windows.by_cell(doubt.bias),
         "gaps": independent(doubt.gaps),
-        "clock_early": sheet.by_cell(early_j),
-        "clock_late": sheet.by_cell(late_j),
+        "clock_early": windows.by_cell(early_j),
+        "clock_late": windows.by_cell(late_j),
     }
 
 
@@ -86,20 +83,6 @@ def estimate_of(
     return Estimate(joules, causes, {"sampling": errors["sampling_bias"]})
 
 
-def _timing(meter: Meter, series: Series) -> Timing:
-    read = np.flatnonzero((series.quality < Quality.NO_VALUE) | (series.quality == Quality.UNCHANGED))
-    period_s = meter.period_s or max(float(np.median(series.steps_s(read))), 1e-9)
-    if meter.quantity == "power":
-        return Timing(
-            max(period_s, meter.refresh_s or 0, meter.window_s or 0), meter.refresh_s or period_s, meter.window_s
-        )
-    step_s = float(np.median(series.steps_s(series.used())))
-    # A change is seen at the first read after it. A window's sum is as old as the counter behind it.
-    age_s = meter.refresh_s or (0.0 if meter.quantity.startswith("window_") else period_s)
-    slower_than_read = (series.quality == Quality.UNCHANGED).any()
-    return Timing(step_s, min(age_s, period_s, np.inf if slower_than_read else SLOWEST_COUNTER_S), None)
-
-
 def _gained_j(curve: Curve, start_ns: Integers, end_ns: Integers, by_ns: int) -> list[Floats]:
     """Beyond the readings, the window's own mean power stands in. Wholly beyond them, nothing is known."""
     joules, covered_ns = trapezoid(curve, start_ns, end_ns)
@@ -107,40 +90,21 @@ def _gained_j(curve: Curve, start_ns: Integers, end_ns: Integers, by_ns: int) ->
     return [np.where(ns > 0, j * (covered_ns / np.maximum(ns, 1)) - joules, -joules) for j, ns in moved]
 
 
-def _gauge_resolution_j(
-    meter: Meter, series: Series, curve: Curve, timing: Timing, start_ns: Integers, end_ns: Integers
-) -> Floats:
+def _gauge_resolution_j(survey: Survey, curve: Totals, timing: Timing, start_ns: Integers, end_ns: Integers) -> Floats:
     """Rounding averages away where the reading moves, and not where it stands still."""
-    readings = series.reading[series.used()]
-    watts_per_unit = curve.power_w.max() / readings.max() if readings.max() else 0.0
-    step_w = _grid(readings) * watts_per_unit
-    before = np.append(0, np.cumsum(np.diff(readings) != 0))
-    first, last = (np.searchsorted(curve.time_ns, edge_ns).clip(max=before.size - 1) for edge_ns in (start_ns, end_ns))
+    step_w = survey.grid() * (curve.extent.highest_w / survey.top_reading if survey.top_reading else 0.0)
+    first, last = (np.searchsorted(curve.time_ns[:-1], edge_ns) for edge_ns in (start_ns, end_ns))
     covered_s = trapezoid(curve, start_ns, end_ns)[1] / 1e9
-    still = (1 - (before[last] - before[first]) * timing.step_s / np.maximum(covered_s, 1e-9)).clip(0, 1)
+    moving_s = (curve.changes[last] - curve.changes[first]) * timing.step_s
+    still = (1 - moving_s / np.maximum(covered_s, 1e-9)).clip(0, 1)
     rounding: Floats = step_w / 12**0.5 * covered_s * still**4
     return rounding
 
 
-def _counter_resolution_j(meter: Meter, series: Series, curve: Curve, start_ns: Integers, end_ns: Integers) -> Floats:
+def _counter_resolution_j(survey: Survey, curve: Curve, start_ns: Integers, end_ns: Integers) -> Floats:
     """Each of two edges is rounded. A coarse counter is read as it steps, which tells more than its digit."""
-    digit_j = _digit(series.reading[series.used()]) * size_of(meter.unit) if meter.quantity == "energy" else 0.0
+    digit_j = survey.digit() * size_of(survey.meter.unit) if survey.meter.quantity == "energy" else 0.0
     joules, covered_ns = trapezoid(curve, start_ns, end_ns)
-    per_read_j = joules / np.maximum(covered_ns, 1) * np.median(np.diff(series.time_ns))
+    per_read_j = joules * 1e9 / np.maximum(covered_ns, 1) * survey.steps["all"].median_s()
     rounding: Floats = np.minimum(digit_j, np.minimum(per_read_j, joules)) / 6**0.5
     return rounding
-
-
-def _grid(readings: Floats) -> float:
-    """Return the step of a sensor that only gives multiples of it, or else the last digit."""
-    steps = np.diff(np.unique(readings))
-    if steps.size and steps.min() <= COARSEST_GRID * readings.max():
-        multiples = steps / steps.min()
-        if np.allclose(multiples, multiples.round(), 0, 0.01):
-            return float(steps.min())
-    return _digit(readings)
-
-
-def _digit(readings: Floats) -> float:
-    some = readings[:1000]
-    return next((10.0**-places for places in range(7) if np.allclose(some, some.round(places), 0, 1e-8)), 0.0)

@@ -76,10 +76,15 @@ def run(
     measure_again: Annotated[
         bool, Option("--measure-again", help="Measure the selected runs again. Their old recordings are kept.")
     ] = False,
+    dask: Annotated[
+        str | None, Option(metavar="WHERE", help="Attribute on threads (the default), tcp://host:port or slurm:JOBS.")
+    ] = None,
 ) -> None:
     """Measure the runs that have no result yet, then bring the dataset, figures and report up to date."""
+    from wattathlon.attribution.schedulers import choose_for_jobs
     from wattathlon.cli.study import request_for, run_study
 
+    choose_for_jobs(dask)
     asked = request_for(folder, study, platforms, benchmarks, retry_failed, pull_again, None, parameters, measure_again)
     raise typer.Exit(run_study(folder, asked, dry_run, snakemake_arguments or []))
 

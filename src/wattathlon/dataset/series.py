@@ -43,8 +43,21 @@ class Series:
     power_w: Floats
     quality: Flags
 
+    def __getitem__(self, index: slice | Indices | Booleans) -> "Series":
+        return Series(*(values[index] for values in vars(self).values()))
+
+    def __add__(self, later: "Series") -> "Series":
+        return Series(*(np.append(values, getattr(later, name)) for name, values in vars(self).items()))
+
+    def is_used(self) -> Booleans:
+        return self.quality < Quality.NO_VALUE.value
+
+    def only_used(self) -> "Series":
+        used = self.is_used()
+        return self if used.all() else self[used]
+
     def used(self) -> Indices:
-        return np.flatnonzero(self.quality < Quality.NO_VALUE)
+        return np.flatnonzero(self.is_used())
 
     def steps_s(self, used: Indices) -> Floats:
         return np.diff(self.time_ns[used]) / 1e9

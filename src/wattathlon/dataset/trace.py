@@ -1,12 +1,12 @@
 """A recording with its readings interpreted, and its NetCDF file: a CF contiguous ragged array."""
 
 import json
+import math
 import threading
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -16,6 +16,7 @@ from wattathlon.dataset.clock_steps import steadied
 from wattathlon.dataset.counters import coarse_digit_j
 from wattathlon.dataset.netcdf import TIME as TIME
 from wattathlon.dataset.netcdf import open_netcdf, texts, write_netcdf
+from wattathlon.dataset.trace_samples import CHUNK, meter_spans, read_samples
 from wattathlon.files import slug
 from wattathlon.readers.recording import Interval, Recording, Samples
 from wattathlon.record.format import Attempt, Run
@@ -109,8 +110,9 @@ def write_trace(trace: Trace, path: Path, plan: Plan | None = None) -> None:
     series = [trace.series[meter.name] for meter in meters]
 
     def joined(name: str, dtype: Any, **attributes: Any) -> xr.Variable:
-        parts = [np.empty(0, dtype), *(getattr(one, name) for one in series)]
-        return xr.Variable("sample", np.concatenate(parts), attributes, {"zlib": True, "complevel": 1})
+        values = np.concatenate([np.empty(0, dtype), *(getattr(one, name) for one in series)])
+        chunks = {"chunksizes": (CHUNK,)} if values.size > CHUNK else {}
+        return xr.Variable("sample", values, attributes, {"zlib": True, "complevel": 1, **chunks})
 
     sizes = np.array([one.time_ns.size for one in series], dtype=np.int64)
     flags = {
@@ -157,12 +159,8 @@ def read_recording(path: Path) -> Recording:
 
 
 def read_series(path: Path, meter_index: int) -> Series:
-    """The caller has had its version checked by `read_recording`. xarray would first decode every other variable."""
-    with _HDF5, netCDF4.Dataset(path) as dataset:
-        dataset.set_auto_maskandscale(False)
-        ends = np.cumsum([0, *dataset["row_size"][:]])
-        own = slice(ends[meter_index], ends[meter_index + 1])
-        return Series(*(dataset[name][own] for name in ("time", "reading", "power", "quality")))
+    """The caller has had its version checked by `read_recording`."""
+    return read_samples(path, meter_spans(path)[meter_index])
 
 
 _HEADER_FIELDS = [
@@ -194,14 +192,17 @@ def _table(dimension: str, rows: list[dict[str, Any]], kind: Any) -> dict[str, x
     return variables
 
 
+def _decoded(values: list[Any], stored: str) -> list[Any]:
+    if stored == "json":
+        return list(json.loads(f"[{','.join(values)}]"))
+    if stored == "float":
+        return [None if math.isnan(value) else value for value in values]
+    return list(map(bool, values)) if stored == "bool" else values
+
+
 def _rows(dataset: xr.Dataset, dimension: str, kind: Any) -> list[dict[str, Any]]:
-    decoders: dict[str, Any] = {
-        "json": json.loads,
-        "bool": bool,
-        "float": lambda x: None if np.isnan(x) else x,
-    }
     columns = {
-        name: [decoders.get(stored, lambda x: x)(value) for value in dataset[variable].values.tolist()]
+        name: _decoded(dataset.variables[variable].values.tolist(), stored)
         for name, variable, stored in _columns(dimension, kind)
         if variable in dataset.variables  # An older file lacks the fields that were added since.
     }
