@@ -12,26 +12,41 @@ import re
 import sys
 import zlib
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Iterator, cast
+from typing import IO, Any, Iterable, Iterator, cast
 
 from wattathlon.errors import InputError
 
 HEAD_BYTES = 65536
+BLOCK_BYTES = 1 << 21
 LONGEST_LINE_BYTES = 16_000_000
 DEEPEST_JSON = 100
 
 
 def decode(data: bytes | bytearray) -> str:
     """Decode UTF-8, UTF-16 or Windows text, without its byte-order mark and with plain newlines."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r+\n|\r", "\n", text)
+    return _with_plain_newlines(data.decode(_encoding([data]), errors="replace"))
+
+
+def _encoding(blocks: Iterable[bytes | bytearray]) -> str:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for number, block in enumerate(blocks):
+            if not number and block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                return "utf-16"
+            decoder.decode(block)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"
+
+
+def _with_plain_newlines(text: str) -> str:
+    if "\r" not in text:
+        return text
+    plain = text.replace("\r\n", "\n")
+    return re.sub(r"(?<!\r)\r+\n", "\n", text).replace("\r", "\n") if "\r" in plain else plain
 
 
 @contextmanager
@@ -57,19 +72,54 @@ def read_text(path: Path) -> str:
 
 def read_log(path: Path) -> str:
     """Read text that is made of lines, and stop at one that is too long."""
-    data, line_bytes = bytearray(), 0
+    return "".join(log_blocks(path))
+
+
+def log_blocks(path: Path) -> Iterator[str]:
+    """Yield the text of `read_log` in blocks of whole lines, none of them empty."""
+    begun: list[str] = []
+    returns = ""
+    for text in _decoded_blocks(path):
+        # Only what follows carriage returns tells how many lines they end.
+        before = text.rstrip("\r")
+        if not before:
+            returns += text
+            continue
+        lines, end, rest = _with_plain_newlines(returns + before).rpartition("\n")
+        if end:
+            yield "".join([*begun, lines, end])
+            begun = []
+        begun.append(rest)
+        returns = text[len(before) :]
+    yield from filter(None, ["".join(begun) + "\n" * len(returns)])
+
+
+def _decoded_blocks(path: Path) -> Iterator[str]:
+    """Text that is not all ASCII is read twice, since its last byte may show that it is not UTF-8."""
+    decoder = None
+    for number, block in enumerate(_raw_blocks(path)):
+        if decoder is None and not block.isascii():
+            encoding = _encoding(_raw_blocks(path))
+            encoding = "utf-8" if number and encoding == "utf-8-sig" else encoding
+            decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
+        yield decoder.decode(block) if decoder else block.decode()
+    yield decoder.decode(b"", final=True) if decoder else ""
+
+
+def _raw_blocks(path: Path) -> Iterator[bytes]:
+    line_bytes = 0
     with _unpacked(path) as file:
-        for block in iter(lambda: file.read(1 << 20), b""):
+        for number, block in enumerate(iter(lambda: file.read(min(BLOCK_BYTES, LONGEST_LINE_BYTES)), b"")):
+            ends = [end for mark in b"\n\r" for end in (block.find(mark), block.rfind(mark)) if end >= 0]
             # A crash or a rotated log leaves a hole of zeros, which is no text.
-            text = block.replace(b"\0", b"").replace(b"\r", b"\n")
-            first_end = text.find(b"\n")
-            if line_bytes + (len(text) if first_end < 0 else first_end) > LONGEST_LINE_BYTES:
-                line = (data.count(b"\n") or data.count(b"\r")) + 1
+            line_bytes += len(block[: min(ends, default=None)].replace(b"\0", b""))
+            if line_bytes > LONGEST_LINE_BYTES:
+                counts = [(one.count(b"\n"), one.count(b"\r")) for one in islice(_raw_blocks(path), number)]
+                line = (sum(count for count, _ in counts) or sum(count for _, count in counts)) + 1
                 cause = f"it is longer than the limit of {LONGEST_LINE_BYTES // 10**6} MB."
                 raise InputError(f"{path}: line {line}: {cause} Check that this is a log, or delete that line.")
-            line_bytes = line_bytes + len(text) if first_end < 0 else len(text) - text.rfind(b"\n") - 1
-            data += block
-    return decode(data)
+            line_bytes = len(block[max(ends) + 1 :].replace(b"\0", b"")) if ends else line_bytes
+            yield block
 
 
 def read_head(path: Path) -> str:

@@ -48,21 +48,22 @@ def _readers_fingerprint() -> str:
 def _save(recording: Recording, path: Path) -> None:
     meters = [*recording.meters, *recording.conditions]
     header = {**{key: getattr(recording, key) for key in KEPT}, "meters": [asdict(meter) for meter in meters]}
-    arrays = {
-        f"{name}{number}": values
-        for number, meter in enumerate(meters)
-        for name, values in vars(recording.samples[meter.name]).items()
-        if values is not None
-    }
+    # The meters of a device share one array of times.
+    names: dict[int, str] = {}
+    arrays, header["arrays"] = {}, []
+    for samples in (recording.samples[meter.name] for meter in meters):
+        own = {field: values for field, values in vars(samples).items() if values is not None}
+        header["arrays"].append({field: names.setdefault(id(own[field]), f"array{len(names)}") for field in own})
+        arrays |= {names[id(values)]: values for values in own.values()}
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, header=json.dumps(header), **arrays)
 
 
 def _load(path: Path) -> Recording:
-    with np.load(path) as arrays:
-        header = json.loads(str(arrays["header"]))
-        recording = Recording(**{key: header[key] for key in KEPT})
-        for number, meter in enumerate(header["meters"]):
-            samples = Samples(*(arrays.get(f"{name}{number}") for name in ("time_ns", "reading", "since_ns")))
-            recording.add(Meter(**meter), samples)
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    header = json.loads(str(arrays["header"]))
+    recording = Recording(**{key: header[key] for key in KEPT})
+    for meter, names in zip(header["meters"], header["arrays"], strict=True):
+        recording.add(Meter(**meter), Samples(**{field: arrays[name] for field, name in names.items()}))
     return recording

@@ -10,12 +10,15 @@ import numpy as np
 from wattathlon.errors import InputError
 from wattathlon.files import HEAD_BYTES, read_bytes
 from wattathlon.readers.clock import SECOND_NS, Stamps
-from wattathlon.readers.grid import Grid, distinct, joined, matches, words
+from wattathlon.readers.column import column_of, row_type
+from wattathlon.readers.device_parts import EMPTY, Readings, Times, readings_of
+from wattathlon.readers.grid import Grid, joined, matches, words
 from wattathlon.readers.layout import PLAIN, Layout, option
 from wattathlon.readers.naming import unit_in
-from wattathlon.readers.numbers import NO_VALUE, numbers
+from wattathlon.readers.numbers import NO_VALUE, written
 from wattathlon.readers.recording import LOG, NO_CLOCK, OWN_CLOCK, Floats, Integers, Recording, Samples
 from wattathlon.readers.rows import find_header
+from wattathlon.readers.steps import steps_of
 from wattathlon.readers.times import read_times, with_whole_times
 from wattathlon.readers.turns import count_turns, in_whole_polls, second_block
 from wattathlon.record.meter import Meter
@@ -74,47 +77,91 @@ class Builder:
     ) -> None:
         self.grid, self.layout, self._zone = grid, layout, zone
         self.recording = Recording(format_name, 0, 0, warnings=grid.warnings)
-        self.stamps: Stamps | None = None
-        self._numbers: dict[str, tuple[Floats, list[str], Integers]] = {}
+        self._times: Times | None = None
+        self._devices: list[Integers] = []
+        self._numbers: dict[int, int] = {}
+        self._read: dict[tuple[str, int | None], Readings] = {}
+        self._unreadable: set[str] = set()
         self.time_column = grid.named(layout.time_column, "time_column") if layout.time_column else time
         if self.time_column:
             self._drop_remarks(self.time_column)
         if not len(self.grid):
             raise InputError(f"{grid.path}: there is no row of readings below its header. Name a log that has some.")
+        self.recording.clock = OWN_CLOCK if layout.interval_s else NO_CLOCK
         if self.time_column:
-            self.stamps = read_times(
-                with_whole_times(self.grid, self.time_column), self.time_column, zone, layout, unit
-            )
-            self.recording.zone_known = zone is not None or not self.stamps.local
-        self.recording.clock = self.stamps.clock if self.stamps else OWN_CLOCK if layout.interval_s else NO_CLOCK
+            stamps = read_times(with_whole_times(self.grid, self.time_column), self.time_column, zone, layout, unit)
+            self.stamps, self.recording.clock = stamps, stamps.clock
+            self.recording.zone_known = zone is not None or not stamps.local
+
+    @property
+    def stamps(self) -> Stamps | None:
+        """All rows' times, which a long table fetches anew each time."""
+        return self._times.stamps() if self._times else None
+
+    @stamps.setter
+    def stamps(self, stamps: Stamps) -> None:
+        self._times = Times(stamps, self._zone, self.grid.path)
+        self._times.divide(self._devices)
 
     def devices(self, *columns: str | None, infer: bool = True) -> dict[str, Integers]:
         """Return each device's rows, by its cells in these columns. With none, devices that take turns are numbered."""
+        devices = self._by_columns(columns) or self._by_turns(infer)
+        self._devices = list(devices.values())
+        self._numbers = {id(rows): number for number, rows in enumerate(self._devices)}
+        self._read = {key: readings for key, readings in self._read.items() if key[1] is None}
+        if self._times:
+            self._times.divide(self._devices)
+        return devices
+
+    def _by_columns(self, columns: tuple[str | None, ...]) -> dict[str, Integers] | None:
         named = [self.grid.named(name, "device_column") for name in self.layout.device_column or []]
+        cells = {name: column_of(self.grid.columns[name]) for name in [*named, *filter(None, columns)]}
         # A column of N/A, as a consumer card's serial number is, tells nothing apart.
-        own = [name for name in columns if name and not matches(self.grid.columns[name], NO_VALUE).all()]
-        if named or own:
-            named = list(dict.fromkeys([*named, *own]))
-            names, index = distinct(joined(*(self.grid.columns[name] for name in named), by="/"))
-            order = np.argsort(index, kind="stable")
-            rows = np.split(order, np.cumsum(np.bincount(index))[:-1])
-            return self._named(dict(zip(names, rows, strict=True)), named)
-        count = self.layout.devices or (count_turns(self.stamps.ns) if infer and self.stamps else 1)
-        if not self.layout.devices and (count > 1 or (infer and not self.stamps and len(self.grid) > 1)):
+        told = [name for name in cells if name in named or not cells[name].distinct().matching(NO_VALUE).all()]
+        if not told:
+            return None
+        kinds = joined(*(cells[name] for name in told), by="/").distinct()
+        return self._named(dict(zip(kinds.texts.to_pylist(), kinds.rows(), strict=True)), told)
+
+    def _by_turns(self, infer: bool) -> dict[str, Integers]:
+        stamps = self.stamps if infer or self.layout.devices else None
+        count = self.layout.devices or (count_turns(stamps.ns) if stamps else 1)
+        if not self.layout.devices and (count > 1 or (infer and not stamps and len(self.grid) > 1)):
             taken = f"By its times, {count} devices take turns" if count > 1 else "All rows are taken for one device's"
             cause = f"{self.grid.path.name} has no device column. {taken}"
             self.recording.warnings.append(f"{cause}; if not, give {option('devices')}")
-        whole = in_whole_polls(self.stamps.ns, count) if self.stamps else np.arange(len(self.grid))
+        whole = in_whole_polls(stamps.ns, count) if stamps and count > 1 else self._all_rows()
         if whole.size < len(self.grid):
             self.recording.warnings.append(f"{len(self.grid) - whole.size} row(s) of incomplete polls were left out")
-        return {str(number): whole[number::count] for number in range(count)}
+        kind = row_type(len(self.grid))
+        return {str(number): np.ascontiguousarray(whole[number::count], kind) for number in range(count)}
 
-    def add(self, meter: Meter, column: str, rows: Integers | None = None, window_ns: Integers | None = None) -> None:
-        """Add one column's readings in these rows. `window_ns` is how long before its time each one's window began."""
-        rows = np.arange(len(self.grid)) if rows is None else rows
+    def _all_rows(self) -> Integers:
+        return np.arange(len(self.grid), dtype=row_type(len(self.grid)))
+
+    def add(
+        self,
+        meter: Meter,
+        column: str,
+        rows: Integers | None = None,
+        window_ns: Integers | None = None,
+        among: Any = None,
+    ) -> None:
+        """Add one column's readings in these rows, or in those of them where the mask `among` is true.
+
+        `window_ns` is how long before its time each row's window began.
+        """
+        rows = self._all_rows() if rows is None else rows
         reading, meter = self.readings(meter, column, rows)
-        if self.stamps:
-            time_ns = self.stamps.placed(self._zone, self.grid.path, rows)
+        device = self._numbers.get(id(rows))
+        if device is not None:
+            self._read.pop((column, device), None)
+        if among is not None:
+            rows, reading, window_ns = rows[among], reading[among], None if window_ns is None else window_ns[among]
+        if self._times and device is not None:
+            time_ns = self._times.of_device(device, among)
+        elif stamps := self.stamps:
+            time_ns = stamps.placed(self._zone, self.grid.path, rows)
         else:
             windowed = meter.quantity.startswith("window_")
             time_ns = (np.arange(rows.size) + windowed) * round((self.layout.interval_s or 1) * SECOND_NS)
@@ -128,8 +175,12 @@ class Builder:
             )
         self.recording.add(meter, samples)
 
-    def values(self, column: str) -> Floats:
-        return self._parsed(column)[0]
+    def values(self, column: str, rows: Integers | None = None) -> Floats:
+        return self._parsed(column, rows).values
+
+    def empty(self, column: str, rows: Integers) -> Any:
+        """Return a mask of the rows whose cell has nothing in it."""
+        return self._parsed(column, rows).unit_index == EMPTY
 
     def durations_ns(self, column: str) -> Integers:
         seconds = self.values(column)
@@ -139,10 +190,10 @@ class Builder:
 
     def refuse_falling_counter(self, meter: Meter) -> None:
         """Where the format does not say, energy may be each row's own, and differences of that are no joules."""
-        samples = self.recording.samples[meter.name]
-        samples = samples[np.isfinite(samples.reading)]
-        rises = np.diff(samples.reading[np.argsort(samples.time_ns, kind="stable")])
-        if meter.quantity == "energy" and self.layout.per_row is None and (rises < 0).sum() >= max(4, 0.3 * rises.size):
+        if meter.quantity != "energy" or self.layout.per_row is not None:
+            return
+        counts = [((rises < 0).sum(), rises.size) for _, rises in steps_of(self.recording.samples[meter.name])]
+        if sum(falls for falls, _ in counts) >= max(4, 0.3 * sum(size for _, size in counts)):
             raise InputError(
                 f"{self.grid.path}: {meter.sensor!r} falls too often for a running total. If each row has the energy "
                 "since the one before, give --per-row; if it is a counter that wraps, --no-per-row (`per_row` in a "
@@ -159,9 +210,9 @@ class Builder:
         """Return a column's values in these rows, and the meter with the unit that they are in."""
         if meter.is_condition:
             return self._conditions(meter, column, rows)
-        values, texts, index = self._parsed(column)
-        values, index = values[rows], index[rows]
-        in_cells = {number: texts[number] for number in np.unique(index) if texts[number]}
+        parsed = self._parsed(column, rows)
+        values, index = parsed.values, parsed.unit_index
+        in_cells = {number: text for number, text in enumerate(parsed.units) if text and (index == number).any()}
         for number, text in in_cells.items():
             if not spelled(text):
                 raise self.grid.error(rows[index == number][0], column, "is in no unit of power or energy. Correct it.")
@@ -175,41 +226,55 @@ class Builder:
         for number, text in in_cells.items():
             if quantity_of(text) != quantity_of(unit) or ("A" in text) != ("A" in unit):
                 raise self.grid.error(rows[index == number][0], column, f"cannot be given in {unit}. Correct it.")
-            values = np.where(index == number, values * (size_of(text) / size_of(unit)), values)
+            if size_of(text) != size_of(unit):
+                values = np.where(index == number, values * (size_of(text) / size_of(unit)), values)
         window = "window_" if meter.quantity.startswith("window_") or self.layout.per_row else ""
         return values, replace(meter, unit=unit, quantity=window + quantity_of(unit))
 
-    def _parsed(self, column: str) -> tuple[Floats, list[str], Integers]:
-        if column not in self._numbers:
-            self._numbers[column] = numbers(self.grid, column, self.layout)
-        return self._numbers[column]
+    def _parsed(self, column: str, rows: Integers | None) -> Readings:
+        """Rows that `devices` gave are read with the other devices', and any others out of the whole column."""
+        device = self._numbers.get(id(rows))
+        if (column, device) not in self._read:
+            found = written(self.grid, column, self.layout)
+            if device is None:
+                self._read[column, None] = readings_of(found, [self._all_rows()])[0]
+            else:
+                self._read |= {(column, number): own for number, own in enumerate(readings_of(found, self._devices))}
+        return self._read[column, None][rows] if device is None and rows is not None else self._read[column, device]
 
     def _conditions(self, meter: Meter, column: str, rows: Integers) -> tuple[Floats, Meter]:
         """A cell that cannot be read costs its temperature or clock, never the energy beside it."""
         if meter.quantity == "throttling":
-            texts, index = distinct(self.grid.columns[column])
+            kinds = column_of(self.grid.columns[column]).distinct()
+            texts = kinds.texts.to_pylist()
             in_words = any(text.lower() in THROTTLING_WORDS for text in texts)
-            return np.array([_bits(text) for text in texts])[index[rows]], replace(
-                meter, unit="1"
-            ) if in_words else meter
+            bits = np.array([_bits(text) for text in texts])[kinds.index()[rows]]
+            return bits, replace(meter, unit="1") if in_words else meter
         try:
-            return self.values(column)[rows], meter
+            if column not in self._unreadable:
+                return self.values(column, rows), meter
         except InputError:
-            return np.full(rows.size, np.nan), meter
+            self._unreadable.add(column)
+        return np.full(rows.size, np.nan), meter
 
     def _drop_remarks(self, column: str) -> None:
         """Leave out messages and totals: rows with no time, that hold no number or come last."""
-        timed = matches(self.grid.columns[column], r".*\d:\d\d.*|\W*\d.*|\pL{3,9}\.? \d\d?,? \d{4}")
-        timed &= ~matches(self.grid.columns[column], r"(.*\pL{4,} ){4}.*")  # A sentence, with a PCI address in it.
-        valued = np.any([matches(cells, r"[-+]?[\d.,]+ ?\pL{0,3}") for cells in self.grid.columns.values()], axis=0)
-        after_last = np.arange(len(self.grid)) > np.max(np.flatnonzero(timed), initial=-1)
-        remarks = ~timed & (~valued | (after_last & timed.any()))
+        shapes = column_of(self.grid.columns[column]).shapes()
+        is_time = shapes.matching(r".*\d:\d\d.*|\W*\d.*|\pL{3,9}\.? \d\d?,? \d{4}")
+        is_time &= ~shapes.matching(r"(.*\pL{4,} ){4}.*")  # A sentence, with a PCI address in it.
+        if is_time.all():
+            return
+        untimed = shapes.spread(~is_time)
+        others = self.grid.only(untimed)
+        remarks = ~np.any([matches(cells, r"[-+]?[\d.,]+ ?\pL{0,3}") for cells in others.columns.values()], axis=0)
+        remarks[remarks.size - untimed[::-1].argmin() :] = True
         if remarks.any():
-            said = remarks & ~np.all([matches(cells, NO_VALUE) for cells in self.grid.columns.values()], axis=0)
+            said = remarks & ~np.all([matches(cells, NO_VALUE) for cells in others.columns.values()], axis=0)
             if said.any():
-                first = self.grid.lines[said][0]
+                first = others.lines[said.argmax()]
                 self.recording.warnings.append(f"{said.sum()} row(s) with no time were left out, from line {first}")
-            self.grid = self.grid.only(~remarks)
+            untimed[untimed.copy()] = remarks
+            self.grid = self.grid.only(~untimed)
 
     def _named(self, devices: dict[str, Integers], columns: list[str]) -> dict[str, Integers]:
         """`GPU0` and `gpu0` are one device. A row that names none must hold nothing but its time."""
@@ -217,9 +282,9 @@ class Builder:
         for name, rows in devices.items():
             if name.strip("/") or len(devices) == 1:
                 first, earlier = merged.get(name.lower(), (name, rows[:0]))
-                merged[name.lower()] = first, np.sort(np.append(earlier, rows))
+                merged[name.lower()] = first, np.sort(np.append(earlier, rows)) if earlier.size else rows
                 continue
-            for column in self.grid.columns.keys() - {self.time_column}:
+            for column in (name for name in self.grid.columns if name != self.time_column):
                 held = rows[matches(self.grid.columns[column].take(rows), r"[-+]?\d.*")]
                 if held.size:
                     raise self.grid.error(held[0], columns[0], "names no device. Fill it in, or delete the row.")

@@ -13,6 +13,7 @@ import numpy as np
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.readers.recording import WALL_CLOCK, Integers, show_time
+from wattathlon.readers.steps import STRETCH, goes_back, stretches_of
 
 CLOCK_CHANGE_S = 1500
 SECOND_NS = 10**9
@@ -60,22 +61,19 @@ def to_unix_ns(stamps: Sequence[datetime], zone: str | None, path: Path) -> Inte
 
 def localise(local_ns: Integers, zone: str | None, path: Path) -> Integers:
     """Convert times in file order. With no zone they are taken as UTC, which keeps their durations."""
-    steps_ns = np.diff(local_ns)
-    if (steps_ns < 0).sum() > (steps_ns > 0).sum() and local_ns.size > 2:
+    back = goes_back(local_ns).size
+    if back and local_ns.size > 2 and back > np.count_nonzero(local_ns[1:] > local_ns[:-1]):
         return localise(local_ns[::-1], zone, path)[::-1]
     if zone is None:
-        _refuse_clock_change(local_ns, steps_ns, path)
+        _refuse_clock_change(local_ns, path)
         return local_ns
     fixed_s = offset_s(zone)
     if fixed_s is not None:
         return local_ns - fixed_s * 10**9
-    import pandas as pd
-
     # A repeated time is the second pass through the hour in an hourly log, and another device in a faster one.
-    for first in (np.ones(local_ns.size, dtype=bool), np.append(True, steps_ns != 0)):
+    for merges_repeats in (False, True):
         with suppress(ValueError):
-            placed = pd.DatetimeIndex(local_ns[first]).tz_localize(zone, ambiguous="infer")
-            return np.array(placed.to_numpy("datetime64[ns]")[np.cumsum(first) - 1], dtype=np.int64)
+            return _in_zone(local_ns, zone, merges_repeats)
     raise InputError(
         f"{path}: a time falls in the hour that {zone} skips or repeats, and cannot be placed. "
         "If its rows were sorted, use them in the order that they were written. "
@@ -83,20 +81,41 @@ def localise(local_ns: Integers, zone: str | None, path: Path) -> Integers:
     )
 
 
-def _refuse_clock_change(local_ns: Integers, steps_ns: Integers, path: Path) -> None:
+def _in_zone(local_ns: Integers, zone: str, merges_repeats: bool) -> Integers:
+    """A stretch of the log is placed at a time. None ends in a repeated hour, which only its order can tell."""
+    import pandas as pd
+
+    placed_ns, start, end = np.empty_like(local_ns), 0, 0
+    while end < local_ns.size:
+        end += max(STRETCH, end - start)
+        part = local_ns[start:end]
+        if end < local_ns.size and pd.DatetimeIndex(part[-1:]).tz_localize(zone, ambiguous="NaT").hasnans:
+            continue
+        first = np.append(True, np.diff(part) != 0) if merges_repeats else slice(None)
+        placed = pd.DatetimeIndex(part[first]).tz_localize(zone, ambiguous="infer").to_numpy("datetime64[ns]")
+        placed_ns[start:end] = placed.view(np.int64)[np.cumsum(first) - 1 if merges_repeats else first]
+        start = end
+    return placed_ns
+
+
+def _refuse_clock_change(local_ns: Integers, path: Path) -> None:
     """Summer time begins and ends at night: the log then goes back, or skips an hour that a slow meter would bridge."""
-    if not steps_ns.size:
+    extremes = [(steps.min(), steps.max()) for _, part in stretches_of(local_ns) for steps in [np.diff(part)]]
+    if not extremes or (np.min(extremes) >= -CLOCK_CHANGE_S * 10**9 and np.ptp(extremes) < 0.8 * HOUR_NS):
         return
-    usual_ns = np.median(steps_ns)
-    at_night = (local_ns[1:] // HOUR_NS + 1) % 24 <= 5
-    back = (steps_ns < -CLOCK_CHANGE_S * 10**9) & (steps_ns >= -HOUR_NS)
-    on_sunday = local_ns[1:] // DAY_NS % 7 == 3
-    in_season = np.isin(local_ns[1:].view("M8[ns]").astype("M8[M]").view("i8") % 12 + 1, (3, 4, 9, 10, 11))
-    by_an_hour = np.abs(np.abs(steps_ns - usual_ns) - HOUR_NS) <= min(usual_ns / 2 + 10**9, HOUR_NS / 10)
-    changes = np.flatnonzero(at_night & (back | (by_an_hour & on_sunday & in_season)))
-    if changes.size:
-        before, after = (show_time(time_ns) for time_ns in local_ns[changes[0] : changes[0] + 2])
-        raise InputError(
-            f"{path}: the time goes {'back' if back[changes[0]] else 'on'} from {before} to {after}, as when summer "
-            f"time begins or ends: time zone needed. Name it with {ZONE_OPTION}."
-        )
+    usual_ns = np.median(np.diff(local_ns), overwrite_input=True)
+    for _, part in stretches_of(local_ns):
+        steps_ns = np.diff(part)
+        back = (steps_ns < -CLOCK_CHANGE_S * 10**9) & (steps_ns >= -HOUR_NS)
+        by_an_hour = np.abs(np.abs(steps_ns - usual_ns) - HOUR_NS) <= min(usual_ns / 2 + 10**9, HOUR_NS / 10)
+        rows = np.flatnonzero(back | by_an_hour)
+        after_ns = part[rows + 1]
+        at_night = (after_ns // HOUR_NS + 1) % 24 <= 5
+        on_sunday = after_ns // DAY_NS % 7 == 3
+        in_season = np.isin(after_ns.view("M8[ns]").astype("M8[M]").view("i8") % 12 + 1, (3, 4, 9, 10, 11))
+        for row in rows[at_night & (back[rows] | (on_sunday & in_season))][:1]:
+            before, after = (show_time(time_ns) for time_ns in part[row : row + 2])
+            raise InputError(
+                f"{path}: the time goes {'back' if back[row] else 'on'} from {before} to {after}, as when summer "
+                f"time begins or ends: time zone needed. Name it with {ZONE_OPTION}."
+            )

@@ -1,6 +1,7 @@
 """Dates, whose order of day, month and year is never guessed."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 
@@ -9,21 +10,25 @@ import numpy as np
 from wattathlon.readers.grid import Grid, Texts, distinct
 from wattathlon.readers.layout import Layout, option
 from wattathlon.readers.recording import Integers
+from wattathlon.readers.texts import Mask
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def days_of(grid: Grid, column: str, dates: Texts, layout: Layout) -> Integers:
-    """Return days since 1970, by the one order of day, month and year that fits every date."""
+def days_of(grid: Grid, column: str, dates: Texts, layout: Layout, row_of: Callable[[Mask], int]) -> Integers:
+    """Return days since 1970, by the one order of day, month and year that fits every date.
+
+    `row_of` gives the first row that has one of some of the dates.
+    """
     texts, index = distinct(dates)
     orders = [layout.date_order] if layout.date_order else ["ymd", "dmy", "mdy"]
     readings = [[_day(text, order) for text in texts] for order in orders]
     whole = {tuple(days) for days in readings if None not in days}
     if len(whole) > 1:
-        row = np.flatnonzero(index == np.flatnonzero(np.ptp(np.array(list(whole)), axis=0))[0])[0]
+        row = row_of(index == np.flatnonzero(np.ptp(np.array(list(whole)), axis=0))[0])
         raise grid.error(row, column, f"may have its day or its month first. Say which with {option('date_order')}.")
     if not whole:
-        row = np.flatnonzero(index == min(readings, key=lambda days: days.count(None)).index(None))[0]
+        row = row_of(index == min(readings, key=lambda days: days.count(None)).index(None))
         remedy = f"Correct it, or give {option('date_order')} or --time-format."
         raise grid.error(row, column, f"has no date with a year, in the order of the others. {remedy}")
     return np.array(whole.pop(), dtype=np.int64)[index]

@@ -43,7 +43,7 @@ class Columns:
 
     def working(self, builder: Builder, rows: Integers) -> dict[str, str]:
         found = self.found(builder.grid).items()
-        return {kind: column for kind, column in found if np.isfinite(builder.values(column)[rows]).any()}
+        return {kind: column for kind, column in found if np.isfinite(builder.values(column, rows)).any()}
 
     def values(self, builder: Builder, rows: Integers) -> Floats:
         """Return a row of readings for each poll of one device."""

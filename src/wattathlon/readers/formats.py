@@ -7,7 +7,7 @@ from typing import Protocol
 
 from wattathlon import plugins
 from wattathlon.errors import InputError, suggest
-from wattathlon.files import read_head, read_log
+from wattathlon.files import log_blocks, read_head
 from wattathlon.readers import (
     amd_smi,
     cerebras,
@@ -150,7 +150,7 @@ def _has_late_events(path: Path) -> bool:
     """A job's own output can run on for long before its first MLLOG line, and pass for a table."""
     if not path.is_file() or TABLE_SUFFIXES & set(map(str.lower, path.suffixes)):
         return False
-    return re.search(':::MLLOG.*"run_start"', read_log(path)) is not None
+    return any(re.search(':::MLLOG.*"run_start"', text) for text in log_blocks(path))
 
 
 def _format_of(header: list[str]) -> str:

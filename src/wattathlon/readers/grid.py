@@ -1,10 +1,11 @@
 """A table as columns of text, whose errors name the file, the line and the column."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +14,46 @@ import pyarrow
 import pyarrow.compute as compute
 
 from wattathlon.errors import InputError, suggest
+from wattathlon.files import log_blocks
+from wattathlon.readers.column import Cells, Column, Numbers, column_of, distinct, joined, kept, matches, whole
 from wattathlon.readers.layout import Layout, option
 from wattathlon.readers.recording import Integers
-from wattathlon.readers.rows import VALUE, Header, Row, filled, find_header, parquet_table, rows_of
+from wattathlon.readers.rows import (
+    SPACES,
+    VALUE,
+    Header,
+    Row,
+    filled,
+    find_header,
+    parquet_table,
+    sheet_rows,
+    text_rows,
+)
+from wattathlon.readers.splitting import PADDING, Judge, Part, part_of, split
+from wattathlon.readers.spool import Spool
+from wattathlon.readers.texts import Texts, arrow_of
 
-Texts = Any
-"""An Arrow array of strings."""
+__all__ = ["PADDING", "Grid", "Texts", "distinct", "integers", "joined", "matches", "words"]
 
 CHUNK_ROWS = 50_000
-PADDING = ' \t"\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\0'
 
 
 @dataclass(frozen=True)
 class Grid:
     path: Path
-    columns: dict[str, Texts]
-    lines: Integers
+    columns: dict[str, Cells]
+    lines: Integers | Numbers
     separator: str | None = None
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def load(cls, path: Path, layout: Layout) -> "Grid":
+        """Read a table into Arrow arrays."""
+        return cls.open(path, layout)._in_memory()
+
+    @classmethod
+    def open(cls, path: Path, layout: Layout) -> "Grid":
+        """Read a table of any length. Each of its columns is a `Column`."""
         grid = cls._whole(path, layout)
         for column, wanted in layout.where.items():
             grid = grid._where(grid.named(column, "where"), wanted)
@@ -47,33 +67,55 @@ class Grid:
             raise InputError(f"{path}: no header with rows of values below it was found. {remedy}")
         if header.separator is None and header.sheet is None:
             table = parquet_table(path)
-            columns = dict(zip(_distinct(header.names), map(_as_texts, table.columns), strict=True))
-            return cls(path, columns, np.arange(1, table.num_rows + 1))
-        rows, ended = rows_of(path, header)
-        grid = replace(cls.of_rows(path, header.names, _data_rows(rows, header, path)), separator=header.separator)
-        return grid if ended else grid._without_torn_row()
+            cells = (column_of(_as_texts(column)) for column in table.columns)
+            return cls(path, dict(zip(_distinct(header.names), cells, strict=True)), np.arange(1, table.num_rows + 1))
+        if header.separator is None:
+            return cls._of_parts(path, header.names, _judged(sheet_rows(path, header), header, path))
+        last = ""
+        texts = (last := text for text in log_blocks(path))
+        try:
+            grid = cls._of_parts(path, header.names, _text_parts(texts, header, path))
+        except InputError:
+            deque(texts, maxlen=0)  # Damage to the file is told before any fault of a row.
+            raise
+        grid = replace(grid, separator=header.separator)
+        return grid if last.endswith("\n") else grid._without_torn_row()
 
     @classmethod
     def of_rows(cls, path: Path, names: list[str], rows: Iterable[Row]) -> "Grid":
         """Gather rows, of which none may be longer than `names`. A short one lacks its last cells."""
-        chunks: list[list[Texts]] = [[] for _ in names]
-        lines, rows = [np.empty(0, np.int64)], iter(rows)
-        while chunk := list(islice(rows, CHUNK_ROWS)):
-            lines.append(np.array([line for line, _ in chunk], dtype=np.int64))
-            by_column = zip_longest(names, *(cells for _, cells in chunk), fillvalue="")
-            for parts, cells in zip(chunks, by_column, strict=True):
-                parts.append(compute.utf8_trim(pyarrow.array(cells[1:], pyarrow.large_string()), PADDING))
-        columns = [pyarrow.chunked_array(parts, pyarrow.large_string()).combine_chunks() for parts in chunks]
-        return cls(path, dict(zip(_distinct(names), columns, strict=True)), np.concatenate(lines))
+        return cls._of_parts(path, names, _in_parts(iter(rows), len(names)))._in_memory()
+
+    @classmethod
+    def _of_parts(cls, path: Path, names: list[str], parts: Iterable[Part]) -> "Grid":
+        spool, lines, sizes = Spool(), [], []
+        blocks: list[list[Callable[[], Texts]]] = [[] for _ in names]
+        for numbers, columns in parts:
+            lines.append(Numbers.kept(numbers, spool))
+            sizes.append(numbers.size)
+            for own, cells in zip(blocks, columns, strict=True):
+                own.append(kept(cells, spool))
+        named = {name: Column(own, sizes, spool) for name, own in zip(_distinct(names), blocks, strict=True)}
+        return cls(path, named, Numbers(lines, sizes, spool))
+
+    def _in_memory(self) -> "Grid":
+        columns = {name: whole(cells.blocks()) for name, cells in self.columns.items()}
+        return replace(
+            self, columns=columns, lines=self.lines.whole() if isinstance(self.lines, Numbers) else self.lines
+        )
 
     def __len__(self) -> int:
-        return self.lines.size
+        return len(self.lines)
 
     def only(self, rows: Any) -> "Grid":
         """Return the rows with these indices, or those where a mask is true."""
-        indices = np.flatnonzero(rows) if rows.dtype == bool else rows
-        columns = {name: cells.take(indices) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[indices])
+        if rows.dtype != bool:
+            taken = {name: cells.take(rows) for name, cells in self.columns.items()}
+            return replace(self, columns=taken, lines=self.lines[rows])
+        wanted = arrow_of(rows)
+        columns = {name: cells.filter(wanted) for name, cells in self.columns.items()}
+        lines = self.lines.filter(wanted) if isinstance(self.lines, Numbers) else self.lines[rows]
+        return replace(self, columns=columns, lines=lines)
 
     def find(self, *patterns: str) -> str | None:
         """Return the column whose `words` match the earliest of these regular expressions."""
@@ -102,24 +144,24 @@ class Grid:
             near = ", ".join(map(repr, get_close_matches(text, texts, n=5, cutoff=0)))
             cause = f"{option('where')} asks for {text!r} in the column {column!r}, but no row that it takes has that."
             raise InputError(f"{self.path}: {cause} The nearest are {near}. Write it as the table does, in quotes.")
-        return self.only(np.isin(index, [texts.index(text) for text in wanted]))
+        return self.only(np.array([text in wanted for text in texts])[index])
 
     def _without_torn_row(self) -> "Grid":
         """A writer that is killed leaves part of a row, whose 200 W may read as 2."""
         if len(self) < 3:
             return self
-        *whole, last = zip(*(cells[-20:].to_pylist() for cells in self.columns.values()), strict=True)
+        *earlier, last = zip(*(cells[-20:].to_pylist() for cells in self.columns.values()), strict=True)
         end = len(filled(last)) - 1
-        above = [row[end] for row in whole if row[end]]
+        above = [row[end] for row in earlier if row[end]]
         forms = {re.sub(r"\d", "0", cell).lstrip("0") for cell in above}
         cut_cell = above and (
             (above[-1].startswith(last[end]) and all(len(cell) > len(last[end]) for cell in above))
             or (len(above) > 4 and len(forms) == 1 and _starts(forms.pop(), re.sub(r"\d", "0", last[end]).lstrip("0")))
         )
-        if not cut_cell and end + 1 >= min(len(filled(row)) for row in whole):
+        if not cut_cell and end + 1 >= min(len(filled(row)) for row in earlier):
             return self
         self.warnings.append(f"{self.path.name}: line {self.lines[-1]} looks cut short and was left out")
-        return self.only(np.arange(len(self) - 1))
+        return self.only(np.append(np.ones(len(self) - 1, bool), False))
 
 
 def words(name: str) -> str:
@@ -128,45 +170,46 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|%", parted.lower()))
 
 
-def matches(cells: Texts, pattern: str) -> Any:
-    """Return a mask of the cells that match from start to end, in any letter case."""
-    return compute.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True).to_numpy(zero_copy_only=False)
-
-
-def distinct(cells: Texts) -> tuple[list[str], Integers]:
-    """Return the different texts in the order that they first occur, and each cell's index among them."""
-    encoded = compute.dictionary_encode(cells)
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy(zero_copy_only=False)
-
-
 def integers(parts: Any, name: str) -> Integers:
     """Return a group of digits from `extract_regex` as numbers, with 0 where it is empty."""
     return np.asarray(compute.utf8_lpad(parts.field(name), 1, "0").cast("int64"), dtype=np.int64)
-
-
-def joined(*columns: Texts, by: str = " ") -> Texts:
-    texts = [cells.cast(pyarrow.large_string()) for cells in columns]
-    return compute.binary_join_element_wise(*texts, pyarrow.scalar(by, pyarrow.large_string()))
 
 
 def _starts(whole: str, part: str) -> bool:
     return whole != part and whole.startswith(part)
 
 
-def _data_rows(rows: Iterator[Row], header: Header, path: Path) -> Iterator[Row]:
+def _text_parts(texts: Iterable[str], header: Header, path: Path) -> Iterator[Part]:
+    if header.separator == SPACES:
+        return _judged(text_rows(texts, SPACES), header, path)
+    return split(texts, header, _judge(header, path), path)
+
+
+def _judged(rows: Iterator[Row], header: Header, path: Path) -> Iterator[Part]:
+    return _in_parts(filter(_judge(header, path), (row for row in rows if row[0] > header.line)), len(header.names))
+
+
+def _in_parts(rows: Iterator[Row], width: int) -> Iterator[Part]:
+    while chunk := list(islice(rows, CHUNK_ROWS)):
+        yield part_of(chunk, width)
+
+
+def _judge(header: Header, path: Path) -> Judge:
     width = len(header.names)
     # A unit from a row of its own has been added to its name.
     bare = [re.sub(r" \[[^\]]*\]$", "", name).strip(PADDING) for name in header.names]
     known = {*bare, *header.names} - {""}
-    for line, cells in rows:
+
+    def is_data(row: Row) -> bool:
+        line, cells = row
         first = cells[0].strip(PADDING) if cells else ""
         if first.startswith("#") or not (first or "".join(cells).strip(PADDING)):
-            continue
-        if not first[:1].isdigit() and known.intersection(kept := filled(cells)) and not any(map(VALUE.match, kept)):
-            if kept not in (filled(bare), filled(header.names)) and len(kept) > 1:
+            return False
+        if not first[:1].isdigit() and known.intersection(held := filled(cells)) and not any(map(VALUE.match, held)):
+            if held not in (filled(bare), filled(header.names)) and len(held) > 1:
                 cause = "this is a second header, and not like the first."
                 raise InputError(f"{path}: line {line}: {cause} Give the rows from here on a file of their own.")
-            continue
+            return False
         if len(cells) > width and len(filled(cells)) > width:
             raise InputError(
                 f"{path}: line {line}: it has {len(filled(cells))} cells, but the header names {width}. "
@@ -174,7 +217,9 @@ def _data_rows(rows: Iterator[Row], header: Header, path: Path) -> Iterator[Row]
             )
         if header.separator and cells[-1].count("\n") > 1 and len(cells) <= width and header.separator in cells[-1]:
             _refuse_swallowed_rows(cells[-1], header, f"{path}: line {line}")
-        yield line, cells[:width]
+        return True
+
+    return is_data
 
 
 def _refuse_swallowed_rows(cell: str, header: Header, place: str) -> None:

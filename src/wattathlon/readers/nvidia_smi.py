@@ -36,7 +36,7 @@ def files(path: Path) -> dict[str, Path]:
 
 
 def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
-    grid = Grid.load(paths[ALONE], layout)
+    grid = Grid.open(paths[ALONE], layout)
     builder = Builder(FORMAT, grid, zone, layout, grid.find("timestamp", "time"))
     identity, index = grid.find("(gpu )?uuid", "index", "(pci|gpu) bus id", "(gpu )?serial"), grid.find("index")
     for device in devices_of(builder, identity, index):
@@ -57,7 +57,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
 
 def _add_gauges(builder: Builder, columns: Columns, load: Meter, rows: Integers, model: str) -> None:
     working = columns.working(builder, rows)
-    readings = {kind: builder.values(column)[rows] for kind, column in working.items()}
+    readings = {kind: builder.values(column, rows) for kind, column in working.items()}
     # On an A100 and older boards the two are one sensor, read a moment apart.
     alike = {"instant", "draw"} <= readings.keys() and (readings["instant"] == readings["draw"]).mean() > 0.8
     if alike:

@@ -7,12 +7,12 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, time, timedelta
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError, suggest
-from wattathlon.files import read_bytes, read_head, read_log
+from wattathlon.files import read_bytes, read_head
 from wattathlon.readers.layout import Layout, option
 from wattathlon.record.units import spelled
 
@@ -56,14 +56,26 @@ def find_header(path: Path, layout: Layout) -> Header | None:
     return max(rivals, key=lambda pair: (pair[0], pair[0] == 1 and pair[1] and pair[1].separator == ","))[1]
 
 
-def rows_of(path: Path, header: Header) -> tuple[Iterator[Row], bool]:
-    """Return the rows below the header, and whether the last one was ended."""
-    if header.separator is None:
-        rows, ended = _sheet_rows(_workbook(path)[header.sheet], path), True
-    else:
-        text = read_log(path)
-        rows, ended = _text_rows(text, header.separator, path), text.endswith("\n")
-    return (row for row in rows if row[0] > header.line), ended
+def sheet_rows(path: Path, header: Header) -> Iterator[Row]:
+    return _sheet_rows(_workbook(path)[header.sheet], path)
+
+
+def text_rows(texts: Iterable[str], separator: str, path: Path | None = None) -> Iterator[Row]:
+    """Return the rows of blocks of whole lines."""
+    lines = chain.from_iterable(map(io.StringIO, texts))
+    return enumerate(map(_split_at_spaces, lines), start=1) if separator == SPACES else csv_rows(lines, separator, path)
+
+
+def csv_rows(lines: Iterable[str], separator: str, path: Path | None, first_line: int = 1) -> Iterator[Row]:
+    """With no `path` to name in an error, the rows just end."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False), first_line
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first_line + reader.line_num
+    except csv.Error:
+        if path:
+            raise InputError(f"{path}: line {line}: a quote is never closed. Close or delete it.") from None
 
 
 def parquet_table(path: Path) -> Any:
@@ -76,27 +88,13 @@ def parquet_table(path: Path) -> Any:
         raise InputError(f"{path}: the Parquet file is cut short or damaged. Copy it again.") from None
 
 
-def _text_rows(text: str, separator: str, path: Path | None = None) -> Iterator[Row]:
-    if separator == SPACES:
-        yield from enumerate((_split_at_spaces(line) for line in io.StringIO(text)), start=1)
-        return
-    reader, line = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False), 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        if path:
-            raise InputError(f"{path}: line {line}: a quote is never closed. Close or delete it.") from None
-
-
 def _split_at_spaces(line: str) -> list[str]:
     """Keep a time with its date, and a unit with its name or number."""
     return re.findall(r'"[^"]*"|\S+(?:(?<=\d) \d\d?:\d\d\S*| [(\[][^)\]]*[)\]]|(?<=\d) [mk]?(?:Wh?|J)\b)?', line)
 
 
 def _sniffed(head: str, separator: str) -> list[Row]:
-    return list(islice(_text_rows(head, separator), SNIFFED_ROWS))
+    return list(islice(text_rows([head], separator), SNIFFED_ROWS))
 
 
 def _aligned(head: str, header: Header | None) -> bool:

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.files import read_head
 from wattathlon.readers.builder import ALONE, Builder, alone, logged
-from wattathlon.readers.grid import Grid, distinct, matches, words
+from wattathlon.readers.grid import Grid, distinct, words
 from wattathlon.readers.layout import PLAIN, Layout, option
 from wattathlon.readers.naming import (
     UNKNOWN,
@@ -24,6 +25,7 @@ from wattathlon.readers.numbers import is_numeric
 from wattathlon.readers.phase_table import edges_ns
 from wattathlon.readers.recording import Integers, Recording
 from wattathlon.readers.rows import find_header
+from wattathlon.readers.steps import are_evenly_spread, steps_of
 from wattathlon.readers.table_axes import device_columns, refuse_own_times, time_column, window_columns
 from wattathlon.readers.table_tree import TOTAL, arranged
 from wattathlon.readers.turns import count_turns
@@ -57,7 +59,7 @@ def files(path: Path) -> dict[str, Path]:
 
 
 def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
-    grid = Grid.load(paths[ALONE], layout)
+    grid = Grid.open(paths[ALONE], layout)
     builder = Builder(FORMAT, grid, zone, layout, time_column(grid, layout))
     by_columns = device_columns(builder)
     devices = builder.devices(*by_columns, infer=False)
@@ -68,11 +70,11 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
     refuse_own_times(builder, list(dict.fromkeys(one.name for one in chosen)))
     meters, window_ns = arranged(_meters(chosen, layout), builder.recording.warnings), _windows_ns(builder, zone)
     for meter, candidate in sorted(zip(meters, chosen, strict=True), key=lambda pair: pair[0].name != pair[0].group):
-        rows = _own_rows(builder, candidate, len(chosen) > 1)
+        rows, among = candidate.rows, _own_rows(builder, candidate, len(chosen) > 1)
         per_row = layout.per_row is None and meter.quantity == "energy" and PER_ROW.search(words(candidate.label))
         if window_ns is not None or per_row:
             meter = replace(meter, quantity=f"window_{meter.quantity}")
-        builder.add(meter, candidate.column, rows, None if window_ns is None else window_ns[rows])
+        builder.add(meter, candidate.column, rows, None if window_ns is None else window_ns[rows], among)
     recording = builder.finish(f"Name one with {option('columns')}.")
     for meter in recording.meters:
         _refuse_several_devices(grid.path, meter, recording, layout)
@@ -96,14 +98,14 @@ def _candidates(builder: Builder, devices: dict[str, Integers], by_columns: list
     axes = (builder.time_column, *(window_columns(grid) or ()), *by_columns, unit_column)
     columns = [name for name in grid.columns if name not in axes and not name.startswith("#")]
     columns = [name for name in columns if is_numeric(grid, name) or unit_in(name)[0] or is_about_power(name)]
-    found = []
+    found, units = [], distinct(grid.columns[unit_column]) if unit_column and columns else None
     for device, rows in devices.items():
+        beside = _unit_beside(grid, unit_column, *units, rows) if unit_column and units else None
         if len(by_columns) <= 1 and device.isdigit():
             device = (load_name(by_columns[0]).split("_")[0] if by_columns else "device") + device
         for column in columns:
             cells = grid.columns[column].take(rows[:50]).to_pylist()
             in_cells = next(filter(None, (spelled(re.sub(r"^.*\d\s*", "", cell)) for cell in cells if cell)), None)
-            beside = _unit_beside(grid, unit_column, rows) if unit_column else None
             unit = unit_in(column)[0] or in_cells or (beside if unit_column else unit_in(device)[0])
             label = device if device and len(columns) == 1 else " ".join(filter(None, [device, column]))
             if unit or not unit_column:
@@ -111,8 +113,9 @@ def _candidates(builder: Builder, devices: dict[str, Integers], by_columns: list
     return found
 
 
-def _unit_beside(grid: Grid, column: str, rows: Integers) -> str | None:
-    texts, index = distinct(grid.columns[column].take(rows))
+def _unit_beside(grid: Grid, column: str, every: list[str], index: Integers, rows: Integers) -> str | None:
+    index = index[rows]
+    texts = [every[number] for number in np.unique(index)]
     if len({spelled(text) for text in texts if text}) > 1:
         raise grid.error(rows[index != index[0]][0], column, "is not the unit of the rows above. Write all alike.")
     return spelled(max(texts))
@@ -198,25 +201,32 @@ def _meters(chosen: list[Candidate], layout: Layout) -> list[Meter]:
     return [meters[index] for index in range(len(chosen))]
 
 
-def _own_rows(builder: Builder, candidate: Candidate, among_others: bool) -> Integers:
-    """Where meters of different periods share a table, an empty cell is no failed read."""
-    empty = matches(builder.grid.columns[candidate.column].take(candidate.rows), "")
+def _own_rows(builder: Builder, candidate: Candidate, among_others: bool) -> Any:
+    """Where meters of different periods share a table, an empty cell is no failed read. Return a mask, or None."""
+    empty = builder.empty(candidate.column, candidate.rows)
     sparse = (
         (among_others or len(builder.grid.columns) > 2) and empty.sum() > max(2, empty.size / 10) and not empty.all()
     )
-    return candidate.rows[~empty] if sparse else candidate.rows
+    return ~empty if sparse else None
 
 
 def _refuse_several_devices(path: Path, meter: Meter, recording: Recording, layout: Layout) -> None:
     samples = recording.samples[meter.name]
-    samples = samples[np.isfinite(samples.reading)]
-    samples = samples[np.argsort(samples.time_ns, kind="stable")]
-    steps_ns, rises = np.diff(samples.time_ns), np.diff(samples.reading)
-    close = (steps_ns == 0) | (count_turns(samples.time_ns) > 1) & (
-        steps_ns < steps_ns.sum() / max(steps_ns.size, 1) / 3
-    )
-    clashes = (close & (rises != 0)).sum()
-    if clashes >= max(3, samples.time_ns.size / 3) and not layout.devices:
+    if layout.devices or are_evenly_spread(samples):
+        return
+    count = span_ns = 0
+    for steps_ns, _ in steps_of(samples):
+        count, span_ns = count + steps_ns.size, span_ns + int(steps_ns.sum())
+    near_ns, enough = span_ns / max(count, 1) / 3, max(3, (count + 1) / 3)
+
+    def count_clashes(within_ns: float) -> int:
+        found = (((steps == 0) | (steps < within_ns)) & (rises != 0) for steps, rises in steps_of(samples))
+        return sum(map(np.count_nonzero, found))
+
+    clashes = count_clashes(near_ns)
+    if clashes >= enough and count_turns(np.sort(samples.time_ns[np.isfinite(samples.reading)])) == 1:
+        clashes = count_clashes(0)
+    if clashes >= enough:
         raise InputError(
             f"{path}: {meter.sensor!r} has different readings at or near one time, {clashes} times. If they are "
             f"several devices', give {option('device_column')} or --devices. If the times were rounded, use the file "

@@ -6,11 +6,13 @@ import numpy as np
 
 from wattathlon.errors import InputError
 from wattathlon.readers.builder import Builder
-from wattathlon.readers.grid import Grid, distinct, matches, words
+from wattathlon.readers.column import Cells, column_of, count_changes, has_distinct
+from wattathlon.readers.grid import Grid, matches, words
 from wattathlon.readers.layout import Layout, option
 from wattathlon.readers.naming import is_about_power, unit_in
 from wattathlon.readers.numbers import is_numeric
 from wattathlon.readers.phase_table import END, START
+from wattathlon.readers.texts import encoded
 from wattathlon.readers.turns import count_turns
 
 TIME = (
@@ -61,26 +63,36 @@ def device_columns(builder: Builder) -> list[str]:
     skipped = {builder.time_column, *(window_columns(grid) or ()), grid.find("units?"), grid.find("date|day")}
     mapped = {words(column) for column in layout.columns.values()}
     others = [name for name in grid.columns if name not in skipped and words(name) not in mapped]
-    values = {name: distinct(grid.columns[name]) for name in others if not (unit_in(name)[0] or is_about_power(name))}
-    varied = [name for name, (texts, _) in values.items() if len(set(texts) - {""}) > 1]
-    worded = [name for name, (texts, _) in values.items() if any(texts) and not is_numeric(grid, name)]
-    few = [name for name in varied if len(values[name][0]) <= len(grid) / 2]
+    cells = {name: grid.columns[name] for name in others if not (unit_in(name)[0] or is_about_power(name))}
+    varied = [name for name in cells if has_distinct(cells[name], 1, but="")]
+    worded = [name for name in cells if not is_numeric(grid, name) and has_distinct(cells[name], 0, but="")]
+
+    def are_few(name: str) -> bool:
+        return name in varied and not has_distinct(cells[name], len(grid) / 2)
+
+    def take_turns(name: str) -> bool:
+        return name in varied and count_changes(cells[name]) / (len(grid) - 1) > 0.8 and are_few(name)
+
     # A column `gpu` holds watts or per cent in a wide table, and a few small numbers in a long one.
-    numbered = [n for n in few if all(re.fullmatch(r"\d*", t) and int(t or 0) <= MOST_NUMBER for t in values[n][0])]
     named = [
         name
         for pattern in (HOSTS, f"{PARTS}|index|id", METRICS)
-        for name in [*worded, *numbered]
+        for name in [*worded, *(name for name in cells if name not in worded)]
         if re.fullmatch(pattern, words(name)) and (name in varied or pattern == METRICS or len(others) == 2)
+        if name in worded or (_are_small_numbers(cells[name]) and are_few(name))
     ]
-    if named or builder.stamps is None:
+    if named or not varied or (stamps := builder.stamps) is None:
         return named
-    time_ns = builder.stamps.ns
-    in_turns = [name for name in few if (np.diff(values[name][1]) != 0).mean() > 0.8]
-    if count_turns(time_ns) > 1 or np.unique(time_ns).size < 0.75 * time_ns.size:
-        by_turns = [name for name in in_turns if len(values[name][0]) == count_turns(time_ns)]
-        return [*by_turns, *(name for name in worded if name in varied)][:1]
-    for name in set(in_turns).intersection(worded):
+    turns = count_turns(stamps.ns)
+    if turns > 1 or np.count_nonzero(np.diff(np.sort(stamps.ns, kind="stable"))) + 1 < 0.75 * len(grid):
+        fitting = [n for n in varied if not has_distinct(cells[n], turns) and has_distinct(cells[n], turns - 1)]
+        return [*filter(take_turns, fitting), *(name for name in worded if name in varied)][:1]
+    for name in filter(take_turns, worded):
         remedy = f"If it names devices, give {option('device_column')}. If not, give --devices 1."
         raise InputError(f"{grid.path}: the values of {name!r} take turns from row to row. {remedy}")
     return []
+
+
+def _are_small_numbers(cells: Cells) -> bool:
+    texts = (text for block in column_of(cells).blocks() for text in encoded(block)[0].to_pylist())
+    return all(re.fullmatch(r"\d*", text) and int(text or 0) <= MOST_NUMBER for text in texts)

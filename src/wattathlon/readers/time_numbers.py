@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as compute
 
 from wattathlon.readers.clock import DAY_NS, SECOND_NS, Stamps
-from wattathlon.readers.grid import Grid, Texts, distinct, integers, matches, words
+from wattathlon.readers.column import gathered
+from wattathlon.readers.grid import Grid, Texts, matches, words
 from wattathlon.readers.layout import Layout, option
-from wattathlon.readers.numbers import pointed
+from wattathlon.readers.numbers import Written, written
 from wattathlon.readers.recording import OWN_CLOCK, WALL_CLOCK, Integers
+from wattathlon.readers.texts import bytes_of, digits_at, encoded, shaped, spans, stretches
 
 UNIT_NS = {
     "s": SECOND_NS,
@@ -41,14 +42,15 @@ def _unit_in(column: str) -> str | None:
 
 def of_numbers(grid: Grid, column: str, layout: Layout, unit: str | None) -> Stamps:
     unit = layout.time_unit or unit or _unit_in(column)
-    digits, units = pointed(grid, column, layout)
-    if digits.null_count:
-        raise grid.error(digits.is_null().index(True).as_py(), column, "is not a time. Correct or delete the row.")
-    stated = set(distinct(units)[0]) - {""}
+    found = written(grid, column, layout)
+    if not found.has_value.all():
+        raise grid.error(found.shapes.first_row(~found.has_value), column, "is not a time. Correct or delete the row.")
+    stated = set(found.units) - {""}
     if len(stated) > 1 or not stated <= UNIT_NS.keys():
-        row = np.flatnonzero(~matches(units, "|s"))[0]
+        others = np.array([not re.fullmatch("|s", text, re.IGNORECASE) for text in found.units])
+        row = found.shapes.first_row(others[found.unit_index])
         raise grid.error(row, column, "is not in the unit of the other times. Write them all alike.")
-    values = digits.cast("double").to_numpy()
+    values = found.values()
     middle = float(np.median(values))
     by_size = next((u for u in ("s", "ms", "us", "ns") if UNIX_S[0] < middle * UNIT_NS[u] / 1e9 < UNIX_S[1]), None)
     unit = unit or next(iter(stated), None) or by_size
@@ -59,42 +61,70 @@ def of_numbers(grid: Grid, column: str, layout: Layout, unit: str | None) -> Sta
         cause = "may be seconds, a finer unit or a spreadsheet's serial date."
         raise grid.error(0, column, f"{cause} Say which with {option('time_unit')}.")
     unit = unit or "s"
-    seconds = (values - SERIAL_OF_1970) * 86_400 if unit == "days" else values * UNIT_NS[unit] / 1e9
-    unix = unit == "days" or UNIX_S[0] < np.median(seconds) < UNIX_S[1]
-    stray = np.flatnonzero((seconds < UNIX_S[0]) & unix | (np.abs(seconds) > UNIX_S[1]))
-    if stray.size:
-        raise grid.error(stray[0], column, f"is out of range in {unit}. Correct it, or give {option('time_unit')}.")
+    unix = unit == "days" or UNIX_S[0] < _seconds(middle, unit) < UNIX_S[1]
+    if _are_stray(np.array([values.min(), values.max()]), unit, unix).any():
+        row = int(_are_stray(values, unit, unix).argmax())
+        raise grid.error(row, column, f"is out of range in {unit}. Correct it, or give {option('time_unit')}.")
     if unit == "days":
-        return Stamps(np.round(seconds * 1000).astype(np.int64) * 10**6, local=True)
-    if unix and matches(digits, r".{1,10}e.*").any() and np.unique(values).size < values.size:
+        return Stamps(np.round(_seconds(values, unit) * 1000).astype(np.int64) * 10**6, local=True)
+    has_exponent = found.shapes.matching(r"(?s).*e.*").any()
+    shortened = unix and has_exponent and any(found.each(lambda digits: matches(digits, r".{1,10}e.*").any()))
+    if shortened and np.unique(values).size < values.size:
         raise grid.error(0, column, "has been rounded by a spreadsheet. Use the file as it was recorded.")
-    return Stamps(_exact_ns(digits, values, UNIT_NS[unit]), WALL_CLOCK if unix else OWN_CLOCK)
+    return Stamps(_exact_ns(found, values, UNIT_NS[unit]), WALL_CLOCK if unix else OWN_CLOCK)
 
 
-def _exact_ns(digits: Texts, values: Any, unit_ns: int) -> Integers:
+def _seconds(values: Any, unit: str) -> Any:
+    return (values - SERIAL_OF_1970) * 86_400 if unit == "days" else values * UNIT_NS[unit] / 1e9
+
+
+def _are_stray(values: Any, unit: str, unix: bool) -> Any:
+    seconds = _seconds(values, unit)
+    return (seconds < UNIX_S[0]) & unix | (np.abs(seconds) > UNIX_S[1])
+
+
+def _exact_ns(found: Written, values: Any, unit_ns: int) -> Integers:
     """A double cannot hold Unix time to the nanosecond, so the whole part is read apart."""
-    parts = compute.extract_regex(digits, r"^(?P<whole>\d{1,19})(?P<fraction>\.\d*|)$")
-    if parts.null_count:
+    try:
+        return gathered(found.each(lambda digits: _in_two_parts(digits, unit_ns)), values.size, np.int64)
+    except _NotPlain:
         return np.array(np.round(values * unit_ns), dtype=np.int64)
-    whole, fraction = integers(parts, "whole"), compute.utf8_replace_slice(parts.field("fraction"), 0, 0, "0")
-    fraction_ns: Integers = np.round(fraction.cast("double").to_numpy() * unit_ns).astype(np.int64)
-    return whole * unit_ns + fraction_ns
+
+
+class _NotPlain(Exception):
+    """A number has a sign or an exponent, or its whole part is missing or too long."""
+
+
+def _in_two_parts(digits: Texts, unit_ns: int) -> Integers:
+    (shapes, index), (offsets, data) = encoded(shaped(digits)), bytes_of(digits)
+    lengths = spans(shapes, r"^(?P<whole>\d{1,19})(?:\.\d*)?$")["whole"][1]
+    if not lengths.all():
+        raise _NotPlain
+    if not matches(shapes, r".*\..*").any():
+        return np.asarray(digits.cast("int64").to_numpy() * unit_ns)
+    lengths, zeroed = lengths.take(index), data.copy()
+    last_digits = offsets[:-1] + lengths - 1
+    zeroed[last_digits] = ord("0")
+    fraction = stretches(zeroed, last_digits, offsets[1:]).cast("double").to_numpy()
+    return np.asarray(digits_at(data, offsets[:-1], lengths) * unit_ns + np.round(fraction * unit_ns).astype(np.int64))
 
 
 def _may_be_times_of_day(values: Any) -> bool:
     """As HHMMSS, such numbers would be more evenly spaced."""
+    if values.size < 3 or not 10_000 <= values.max() < 240_000:
+        return False
     hour, minute, second = values // 10_000, values // 100 % 100, values % 100
-    if values.size < 3 or values.max() < 10_000 or hour.max() > 23 or max(minute.max(), second.max()) >= 60:
+    if max(minute.max(), second.max()) >= 60:
         return False
     return bool(np.ptp(np.diff(hour * 3600 + minute * 60 + second)) < np.ptp(np.diff(values)) / 2)
 
 
 def _may_be_serial_dates(values: Any, named_date: bool) -> bool:
     """As days, such numbers would fall on whole seconds. As seconds, they would be under a millisecond apart."""
-    steps = np.diff(np.unique(values))
     in_range = bool(SERIAL_DAYS[0] < values.min() <= values.max() < SERIAL_DAYS[1])
     if named_date or not in_range or np.allclose(values, values.round(4), 0, 1e-9):
         return named_date and in_range
+    steps = np.diff(np.unique(values))
     decimals = next((n for n in range(5, 9) if np.allclose(values, values.round(n), 0, 1e-10)), 9)
     off_s = np.abs(values * 86_400 - (values * 86_400).round()).max()
     return bool(off_s <= 86_400 / 10**decimals / 1.9 or (steps.size and np.median(steps) < 0.0005))

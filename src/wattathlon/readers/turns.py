@@ -3,6 +3,7 @@
 import numpy as np
 
 from wattathlon.readers.recording import Integers, Samples
+from wattathlon.readers.steps import goes_back
 
 MOST_DEVICES = 32
 LEAST_BLOCK = 3
@@ -14,12 +15,20 @@ def count_turns(time_ns: Integers) -> int:
         return 1
     steps_ns = np.abs(np.diff(time_ns))
     for count in range(2, min(MOST_DEVICES, time_ns.size // 2) + 1):
-        ticks = np.append(steps_ns, 0)[: time_ns.size // count * count].reshape(-1, count)[:-1]
-        if (ticks[:, -1] > 2 * ticks[:, :-1].max(axis=1)).mean() > 0.9:
+        ticks = steps_ns[: (time_ns.size // count - 1) * count].reshape(-1, count)
+        longest = np.ones(len(ticks), bool)
+        for place in range(count - 1):
+            longest &= ticks[:, -1] > 2 * ticks[:, place]
+            if longest.mean() <= 0.9:
+                break
+        else:
             return count
     # With a row lost here and there, the pattern is out of step but most bursts still have that size.
     for between_ns in np.quantile(steps_ns, (0.75, 0.9, 0.98)):
-        bursts = np.diff(np.flatnonzero(np.concatenate([[True], steps_ns > between_ns / 4, [True]])))
+        pauses = np.concatenate([[True], steps_ns > between_ns / 4, [True]])
+        if pauses.mean() > 0.9:  # Most bursts are single rows.
+            continue
+        bursts = np.diff(np.flatnonzero(pauses))
         usual = int(np.median(bursts))
         if bursts.size > 3 and 1 < usual <= MOST_DEVICES and (bursts == usual).mean() > 0.6:
             return usual
@@ -39,7 +48,7 @@ def in_whole_polls(time_ns: Integers, count: int) -> Integers:
 
 def second_block(samples: Samples) -> int | None:
     """Return where the time starts over with other readings, as where two logs were put together."""
-    back = (np.flatnonzero(np.diff(samples.time_ns) < 0) + 1).tolist()
+    back = goes_back(samples.time_ns).tolist()
     if len(back) >= samples.time_ns.size / LEAST_BLOCK:
         return None
     bounds = [0, *back, samples.time_ns.size]

@@ -1,0 +1,62 @@
+"""A table's readings and times, device by device, so that no column is held both whole and in parts."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from wattathlon.readers.clock import Stamps
+from wattathlon.readers.column import index_type, picked
+from wattathlon.readers.numbers import Written
+from wattathlon.readers.recording import Floats, Integers
+from wattathlon.readers.spool import Kept, Spool
+
+EMPTY = -1
+
+
+@dataclass(frozen=True)
+class Readings:
+    values: Floats
+    units: list[str]
+    unit_index: Integers
+    """Each value's index in `units`, or `EMPTY` for a cell with nothing in it."""
+
+    def __getitem__(self, rows: Integers) -> "Readings":
+        return Readings(self.values[rows], self.units, self.unit_index[rows])
+
+
+def readings_of(column: Written, devices: list[Integers]) -> list[Readings]:
+    """Read a column once for all devices."""
+    kind = index_type(len(column.units))
+    codes = np.where(column.shapes.matching(""), EMPTY, column.unit_index).astype(kind)
+    if (codes == codes[0]).all():
+        indices = [np.broadcast_to(codes[0], rows.size) for rows in devices]
+    else:
+        indices = picked(column.shapes.parts(codes), devices, kind)
+    values = picked(column.blocks(), devices, np.float64)
+    return [Readings(own, column.units, index) for own, index in zip(values, indices, strict=True)]
+
+
+class Times:
+    """A table's times. The meters of a device share one array of them."""
+
+    def __init__(self, stamps: Stamps, zone: str | None, path: Path) -> None:
+        self._zone, self._path, self._spool = zone, path, Spool()
+        self._whole, self._kind = self._spool.keep(stamps.ns), replace(stamps, ns=np.empty(0, np.int64))
+        self._parts: list[Kept] = []
+        self._placed: dict[int, Integers] = {}
+
+    def stamps(self) -> Stamps:
+        return replace(self._kind, ns=self._whole())
+
+    def divide(self, devices: list[Integers]) -> None:
+        ns, self._placed = self._whole(), {}
+        self._parts = [self._whole if rows.size == ns.size else self._spool.keep(ns[rows]) for rows in devices]
+
+    def of_device(self, number: int, among: Integers | None = None) -> Integers:
+        """Return Unix time for all of a device's rows, or for some of them."""
+        if among is not None:
+            return replace(self._kind, ns=self._parts[number]()).placed(self._zone, self._path, among)
+        if number not in self._placed:
+            self._placed[number] = replace(self._kind, ns=self._parts[number]()).placed(self._zone, self._path)
+        return self._placed[number]
