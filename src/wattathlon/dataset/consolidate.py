@@ -89,7 +89,10 @@ def read_planned(plan: Plan, folder: Path) -> Recording:
 
 def stored_platform(header: dict[str, Any]) -> Platform:
     try:
-        return Platform.model_validate(header.get("platform_file", {}))
+        platform = Platform.model_validate(header.get("platform_file", {}))
+        if any(one.source == CONSTANT and one.watts is None for one in platform.meters.values()):
+            raise ValueError
+        return platform
     except ValueError:
         place = f"{HEADER} of the recording {header['id']}"
         raise InputError(f"{place}: its `platform_file` is damaged. Restore it from a copy.") from None

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 from wattathlon.readers.phase_pattern import PhasePattern
 from wattathlon.readers.results_mapping import Summary
 from wattathlon.record.units import split_unit
-from wattathlon.schema import Count, Name, Names, Number, Positive, Section
+from wattathlon.schema import Count, Name, Names, Number, Positive, Section, seconds_between
 
 
 def _checked_unit(text: str) -> str:
@@ -17,17 +17,6 @@ def _checked_unit(text: str) -> str:
 
 def _as_cells(given: Any) -> list[Any]:
     return [str(one) if isinstance(one, bool) else one for one in (given if isinstance(given, list) else [given])]
-
-
-def _between(least: float, most: float) -> AfterValidator:
-    """Times are nanoseconds in 64 bits."""
-
-    def checked(seconds: float) -> float:
-        if not least <= seconds <= most:
-            raise ValueError(f"input should be between {least:g} and {most:g} seconds")
-        return seconds
-
-    return AfterValidator(checked)
 
 
 Unit = Annotated[str, AfterValidator(_checked_unit)]
@@ -55,9 +44,9 @@ class Layout(Section):
     """A `strptime` format, for times that are spelled in no usual way."""
     start: Name | None = None
     """When the log's own clock read zero, or the day of a log that has only times of day."""
-    interval_s: Annotated[Positive, _between(1e-9, 1e7)] | None = None
+    interval_s: Annotated[Positive, seconds_between(1e-9, 1e7)] | None = None
     """The time between samples, for a log with no times."""
-    clock_offset_s: Annotated[Number, _between(-2e9, 2e9)] | None = None
+    clock_offset_s: Annotated[Number, seconds_between(-2e9, 2e9)] | None = None
     """How far the log's clock is ahead of the workload's. 0 says that they were checked."""
     device_column: Names | None = None
     """In a long table: the columns that name each row's meter."""

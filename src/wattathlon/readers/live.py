@@ -73,8 +73,7 @@ def read_live(folder: Path, header: dict[str, Any], phases: Mapping[str, Phases 
 def _add_hosts(recording: Recording, folder: Path, header: dict[str, Any], launch: stored.Launch) -> None:
     if launch.hosts:
         name_by_host(recording, launch.hosts)
-    for host in launch.hosts:
-        node = int(host["node"])
+    for node, host in {host["node"]: host for host in launch.hosts}.items():
         part = folder / stored.HOSTS_FOLDER / str(node)
         if (part / stored.HEADER).exists():
             own, offsets = stored.read_header(part), [one for one in launch.clocks if one["node"] == node]

@@ -21,13 +21,20 @@ def name_by_host(recording: Recording, hosts: list[dict[str, Any]]) -> None:
     recording.meters, recording.conditions, recording.samples = [], [], {}
     for meter in meters:
         is_the_only = meter.source in declarable() and meter.group.partition(".")[0] not in theirs
-        recording.add(meter if is_the_only else meter.on_its_host(), samples[meter.name])
+        _add(recording, meter if is_the_only else meter.on_its_host(), samples[meter.name])
+
+
+def _add(recording: Recording, meter: Meter, samples: Samples) -> None:
+    if meter.name not in recording.samples:
+        recording.add(meter, samples)
+    elif not meter.is_condition:
+        recording.warnings.append(f"two hosts have a meter named {meter.name}, and only the first is in the total")
 
 
 def add_lost_host(recording: Recording, host: dict[str, Any]) -> None:
     """Its meters keep their place, so that totals are missing and not smaller."""
     for described in host["meters"]:
-        recording.add(Meter(**described).on_its_host(), NOTHING)
+        _add(recording, Meter(**described).on_its_host(), NOTHING)
     recording.warnings.append(f"what {host['host']} recorded is not there, so its energy is missing")
 
 
@@ -56,7 +63,7 @@ def add_host(
         recording.warnings.append(f"{host}: clocks were not checked")
     for meter in [*part.meters, *part.conditions]:
         samples = part.samples[meter.name]
-        recording.add(replace(meter.on_its_host(), **clock), replace(samples, time_ns=moved(samples.time_ns)))
+        _add(recording, replace(meter.on_its_host(), **clock), replace(samples, time_ns=moved(samples.time_ns)))
     for interval in part.intervals:
         start_ns, end_ns = moved(np.array([interval.start_ns, interval.end_ns])).tolist()
         placed: dict[str, Any] = {"stream": f"{host}, {interval.stream}", "rank": max(interval.rank, node)}

@@ -44,12 +44,12 @@ _METER = with_keys(
     {
         **dict.fromkeys(("host", "current"), TEXT),
         **dict.fromkeys(("counted", "shared", "coarse", "can_be_off"), SWITCH),
-        **dict.fromkeys(("refresh_s", "window_s", "period_s", "max_gap_s", "clock_uncertainty_s"), AMOUNT),
-        **dict.fromkeys(("accuracy", "wrap", "max_w", "volts", "power_factor"), AMOUNT),
+        **dict.fromkeys(("refresh_s", "window_s", "period_s", "clock_uncertainty_s"), or_null(number(0, 1e8))),
+        **dict.fromkeys(("accuracy", "max_gap_s", "wrap", "max_w", "volts", "power_factor"), AMOUNT),
         **dict.fromkeys(("cpus", "idle_w_per_cpu", "busy_w_per_cpu"), AMOUNT),
         "parent": or_null(TEXT),
         "basis": one_of("measured", "declared", "modelled", "projected", "simulated"),
-        "clock_offset_s": or_null(number(-1e10, 1e10)),
+        "clock_offset_s": or_null(number(-2e9, 2e9)),
     },
     only=True,
 )
@@ -115,7 +115,7 @@ def _event(needed: dict[str, Shape], **optional: Shape) -> Shape:
 
 _OFFSET = {
     **dict.fromkeys(("at_ns", "monotonic_offset_ns"), MONOTONIC_NS),
-    **{"offset_ns": whole(-LAST_UNIX_NS, LAST_UNIX_NS), "uncertainty_ns": UNIX_NS},
+    **{"offset_ns": whole(-LAST_UNIX_NS, LAST_UNIX_NS), "uncertainty_ns": whole(0, 10**17)},
     "node": where(lambda node: type(node) in (int, str)),
 }
 ANY_EVENT = _event({})

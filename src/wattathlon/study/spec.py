@@ -8,7 +8,17 @@ from wattathlon.host.arranging import CONSTANT as CONSTANT
 from wattathlon.projection.settings import Projection
 from wattathlon.readers.layout import Layout, Unit
 from wattathlon.readers.phase_pattern import Phases
-from wattathlon.schema import Count, Name, Names, NotNegative, Positive, Section, refuse_boolean
+from wattathlon.schema import (
+    Count,
+    Name,
+    Names,
+    NotNegative,
+    Period,
+    Positive,
+    Section,
+    refuse_boolean,
+    seconds_between,
+)
 from wattathlon.simulation.settings import Simulation
 from wattathlon.study.analysis import Analysis as Analysis
 from wattathlon.study.launching import Launching
@@ -128,15 +138,15 @@ class Description(Section):
     """True where other work draws from it too."""
     encloses: str | None = None
     current: Literal["AC", "DC"] | None = None
-    refresh_s: Positive | None = None
-    window_s: Positive | None = None
+    refresh_s: Period | None = None
+    window_s: Period | None = None
     accuracy: Annotated[Positive, Field(lt=1)] | None = None
     """The gain error that 95% of such meters stay within, as a fraction: 0.05 for 5%."""
-    clock_uncertainty_s: NotNegative | None = None
+    clock_uncertainty_s: Annotated[NotNegative, seconds_between(0, 1e8)] | None = None
     """How far its clock may be from the workload's, at 95%, once `clock_offset_s` is taken off."""
     basis: Literal["modelled", "simulated", "declared"] | None = None
     """For readings that were not measured."""
-    max_gap_s: Positive | None = None
+    max_gap_s: Period | None = None
     """A gauge is not interpolated across a longer gap."""
     wrap: Positive | None = None
     """The reading at which a counter starts again."""
@@ -203,7 +213,7 @@ class Telemetry(Access, Layout):
     """The subsystem of all its meters."""
     host: Name | None = None
     """The host that all its meters belong to."""
-    pad_s: Positive = 120.0
+    pad_s: Period = 120.0
     """How much to fetch before and after each recording. It must span at least one sample."""
     retention_days: Positive | None = None
     """How long the site keeps raw samples. Prometheus is asked, if this is not given."""

@@ -74,7 +74,7 @@ def _sensor(sensor: Resource) -> Iterator[Property]:
     if not unit or unit.endswith("A"):
         return
     is_off = _inside(sensor, "Status", "State") in ("Disabled", "UnavailableOffline")
-    interval = re.fullmatch(r"PT(\d+(?:\.\d+)?)S", str(sensor.get("SensingInterval")))
+    interval = re.fullmatch(r"PT(\d{1,7}(?:\.\d+)?)S", str(sensor.get("SensingInterval")))
     yield Property(
         str(sensor.get("Id") or link(sensor).rpartition("/")[2] or "Reading"),
         unit,
