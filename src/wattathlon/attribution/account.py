@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Account:
     subsystems: dict[str, Energy]
     total: Energy
 
-    @property
+    @cached_property
     def own_s(self) -> Floats:
         """Return each phase's duration, with none for a wait."""
         return np.where([cell.waiting for cell in self.cells], 0.0, self.duration_s)
@@ -45,7 +46,12 @@ class Account:
 
 
 def settle(cells: list[Cell], meters: list[Meter], integrals: Integrals) -> Account:
-    indices = [cell.index for cell in cells]
+    if not cells:  # As most rows' overlays are.
+        tree = choose_tree(meters, {meter.name: 0.0 for meter in meters})
+        nothing = _combine([], {}, 0)
+        by_name = {meter.name: nothing for meter in meters}
+        return Account(cells, tree, np.zeros(0), by_name, dict.fromkeys(tree.terms(), nothing), nothing)
+    indices = np.array([cell.index for cell in cells])
     duration_ns = np.array([0 if cell.waiting else cell.duration_ns for cell in cells], dtype=np.float64)
     by_meter, coverage = {}, {}
     for meter in meters:

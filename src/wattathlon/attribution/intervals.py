@@ -25,12 +25,15 @@ class Estimates:
 
 def estimates_of(account: Account, whole: Cell, recording: Recording, by_meter: Mapping[str, Errors]) -> Estimates:
     indices = [cell.index for cell in [*account.cells, whole]]
-    errors, meters = {}, {}
+    errors = {m.name: {name: values[indices] for name, values in by_meter[m.name].items()} for m in recording.meters}
+    unknown = Estimate(np.full(len(indices), np.nan))
+    if not account.cells:  # As most rows' overlays are.
+        return Estimates(errors, dict.fromkeys(errors, unknown), dict.fromkeys(account.subsystems, unknown), unknown)
+    meters = {}
     for meter in recording.meters:
         energy = account.meters[meter.name]
         overall_j, overall_coverage = account.overall(energy)
         joules, coverage = np.append(energy.joules, overall_j), np.append(energy.coverage, overall_coverage)
-        errors[meter.name] = {name: values[indices] for name, values in by_meter[meter.name].items()}
         keys = (instrument_of(meter, recording), (recording.start_ns, meter.source), (recording.start_ns, meter.name))
         known = estimate_of(joules, errors[meter.name], accuracy_of(meter), *keys)
         # The joules are those of the covered time, and the interval must still reach the whole phase's.
@@ -38,9 +41,7 @@ def estimates_of(account: Account, whole: Cell, recording: Recording, by_meter: 
         meters[meter.name] = replace(known, biases={**known.biases, "gaps": -lacking_j})
 
     def combined(terms: list[tuple[Meter, int]]) -> Estimate:
-        return (
-            weighted((sign, meters[m.name]) for m, sign in terms) if terms else Estimate(np.full(len(indices), np.nan))
-        )
+        return weighted((sign, meters[meter.name]) for meter, sign in terms) if terms else unknown
 
     subsystems = {name: combined(terms) for name, terms in account.tree.terms().items()}
-    return Estimates(dict(errors), meters, subsystems, combined([(root, 1) for root in account.tree.roots]))
+    return Estimates(errors, meters, subsystems, combined([(root, 1) for root in account.tree.roots]))
