@@ -32,6 +32,8 @@ def findings(benchmark: Benchmark, traces: Traces) -> Findings:
             f"Recording {recording_id}, as means over about {(frame.end_s - frame.start_s).median():.3g} s, "
             f"from: {', '.join(drawn)}. Boundary: {scope}. Basis: {', '.join(frame.basis.unique())}."
         )
+        if len(traces(recording_id).track.intervals) > MOST_BINS:
+            caption += " Its phases are too many to show each: a mean is shaded as the phase at its middle."
         if frame.waiting.any():
             caption += " What is drawn while the job queues may be someone else's, and is in no total."
         name = benchmark.table_name("timeline", str(system))

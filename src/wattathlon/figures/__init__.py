@@ -92,5 +92,7 @@ def draw(table: Table, folder: Path) -> list[Path]:
     """Write a table's figure as PDF and PNG."""
     with theme():
         figure = PLOTS[str(table.figure)](table.frame)
-        figure.suptitle(shorten(f"{table.benchmark}: {table.title}", 90), x=0.01, ha="left")
+        # A figure may be printed without its caption.
+        partly = " (a selection)" if shown(str(table.figure), table.frame)[1] else ""
+        figure.suptitle(shorten(f"{table.benchmark}: {table.title}{partly}", 90), x=0.01, ha="left")
         return save(figure, folder, table.name)

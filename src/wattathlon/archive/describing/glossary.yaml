@@ -286,6 +286,9 @@ tables:
     reference: id of the device that it is set against
     same_scope: ["1", "1 if both TDPs cover the same things"]
     sparse: ["1", "1 if its sparse peak is used"]
+  figures_left_out:
+    table: name of a table whose figure is not drawn
+    title: what the figure would show
   findings:
     check: name of the check
     remedy: what to do about it
