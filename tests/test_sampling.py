@@ -139,3 +139,8 @@ def test_a_forked_child_marks_in_a_file_of_its_own_and_ends_none_of_its_parents(
     files = [map(json.loads, path.read_text().splitlines()) for path in (tmp_path / "phases").iterdir()]
     marked = sorted([event.get("name", event["event"]) for event in events] for events in files)
     assert marked == [["open", "child", "end"], ["open", "parent", "end"]]
+
+
+def test_prompt_wakes_leave_a_users_nice_value_alone():
+    script = "import os, wattathlon.record.pace as p; n = os.nice(3); p.ask_for_prompt_wakes(); assert os.nice(0) == n"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import select
+import struct
+import sys
 import threading
 from contextlib import suppress
 from functools import partial
@@ -13,6 +15,8 @@ from wattathlon.record.markers import now_ns
 
 TFD_TIMER_ABSTIME = 1
 TRIAL_S = 0.05
+SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+SHORTEST_SLICE_NS = 100_000
 
 
 class Pace:
@@ -61,3 +65,18 @@ def cheapest_pace(period_ns: int) -> Pace | KernelPace:
         return KernelPace(period_ns)
     except (ImportError, AttributeError, OSError, ValueError):
         return Pace(period_ns)
+
+
+def ask_for_prompt_wakes() -> None:
+    """Have this thread, and those that it starts, run soon after they wake although every core is busy.
+
+    From Linux 6.12, a thread that asks for short turns gets them sooner, and no more CPU in all. It needs no privilege.
+    """
+    call = SCHED_SETATTR.get(os.uname().machine)
+    with suppress(ImportError, OSError):
+        if sys.platform == "linux" and call and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            import ctypes
+
+            nice = os.getpriority(os.PRIO_PROCESS, 0)
+            attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, nice, 0, SHORTEST_SLICE_NS, 0, 0)
+            ctypes.CDLL(None).syscall(ctypes.c_long(call), ctypes.c_long(0), attributes, ctypes.c_long(0))

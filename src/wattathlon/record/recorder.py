@@ -25,6 +25,7 @@ from wattathlon.record.format import METERS, SAMPLES_FOLDER
 from wattathlon.record.markers import now_ns
 from wattathlon.record.meter import Found, Wanted
 from wattathlon.record.meters import discover, messages_of, meters_of, release
+from wattathlon.record.pace import ask_for_prompt_wakes
 from wattathlon.record.sampler import Sampler
 
 SYNC_PERIOD_S = 5.0
@@ -52,6 +53,7 @@ def _record(folder: Path, bell: int, found: dict[str, Found]) -> None:
             "environment": {key: value for source in found.values() for key, value in source.environment.items()},
         },
     )
+    ask_for_prompt_wakes()
     samplers = list(_samplers(folder / SAMPLES_FOLDER, found, ring=partial(os.write, bell, b".")))
     for sampler in samplers:
         sampler.start()
