@@ -1,5 +1,7 @@
 """What the recorder, a phase marker and the import cost, beside Zeus, CodeCarbon, perun and jpwr."""
 
+import json
+import re
 import signal
 import sys
 import time
@@ -14,7 +16,7 @@ from statistics import fmean, median
 from benchmarks.targets.measuring import Row, cost_of, in_turns
 from benchmarks.targets.peers import GPUS, peers_python, stand_in_gpus
 from benchmarks.targets.standing import RECORDING, SIDES, WATTATHLON, Standing, recorded
-from wattathlon.record.format import SAMPLES_FOLDER, read_events, whole_lines
+from wattathlon.record.format import SAMPLES_FOLDER
 from wattathlon.record.markers import PHASES_FOLDER, now_ns
 from wattathlon.record.recorder import SYNC_PERIOD_S
 
@@ -99,8 +101,8 @@ def kilohertz_rows(variables: dict[str, str], folder: Path) -> Iterator[Row]:
         time.sleep(9 * SHORT_S)
         long_mb, end_ns = peak_mb(recorder.pid), now_ns()
         command_mb = peak_mb(recorder.ppid())
-    lines = whole_lines(side.folder / RECORDING / SAMPLES_FOLDER / "nvml.csv")
-    times_ns = [int(line.split(b",")[1]) for line in lines if line.startswith(b"0,") and not line.endswith(b",")]
+    with (side.folder / RECORDING / SAMPLES_FOLDER / "nvml.csv").open() as lines:
+        times_ns = [int(sample[1]) for line in lines if (sample := re.fullmatch(r"0,(\d+),\d+\n", line))]
     share, drift_ns = share_and_drift(times_ns, start_ns, end_ns, 10**6)
     ours = f"{share:.2%} of the periods have a sample; drift {drift_ns / 1e3:.0f} µs in {10 * SHORT_S:g} s"
     met = share >= 0.99 and drift_ns < MOST_DRIFT_NS
@@ -136,7 +138,8 @@ def window_row(python: Path, variables: dict[str, str], folder: Path) -> Row:
     ):
         turns = in_turns({"Zeus": partial(zeus.ask, WINDOWS), OURS: partial(ours.ask, WINDOWS)}, WINDOW_ROUNDS)
     (markers,) = (ours.folder / RECORDING / PHASES_FOLDER).iterdir()
-    kept = sum(event["event"] == "end" for event in read_events(markers, []))
+    with markers.open() as lines:
+        kept = sum(json.loads(line)["event"] == "end" for line in lines)
     ratio = median(own / other for own, other in zip(turns[OURS], turns["Zeus"], strict=True))
     said = f"{1e6 * median(turns[OURS]):.1f} µs; {kept} of {WINDOWS * WINDOW_ROUNDS} kept after SIGKILL"
     beside, met = f"Zeus {1e6 * median(turns['Zeus']):.1f} µs", ratio <= 1 / 3 and kept == WINDOWS * WINDOW_ROUNDS
