@@ -85,7 +85,7 @@ def refusal(path):
 def test_an_archive_is_a_study_with_an_account_of_itself(archive, files, study, tmp_path):
     assert {"config/config.yaml", "results/study.nc", "results/report.html", ENERGY, SAMPLES} <= files.keys()
     assert {name.split("/")[1] for name in files if name.startswith("results/")} == {
-        *("raw", "traces", "tables", "figures", "study.nc", "report.html")
+        *("raw", "traces", "tables", "figures", "latex", "study.nc", "report.html")
     }
     assert [name for name, data in files.items() if re.search(rb"/tmp/|%b" % bytes(study.parent), data)] == []
     manifest = json.loads(files["manifest.json"])

@@ -1,10 +1,11 @@
 rule report:
-    """Put the figures, their numbers and all warnings on one page."""
+    """Put the findings, the figures and the runs on one page, and write the tables in LaTeX."""
     input:
         tables=rules.analyse.output.index,
         figures=rules.figures.output.index,
     output:
         page="results/report.html",
+        index="results/index/latex.json",
     log:
         "results/logs/report.log",
     params:

@@ -1,3 +1,3 @@
 from wattathlon.pipeline.handover import perform
 
-perform(snakemake, "report", snakemake.input.tables, snakemake.output.page)
+perform(snakemake, "report", snakemake.input.tables, snakemake.output.page, snakemake.output.index)

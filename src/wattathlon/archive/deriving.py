@@ -10,7 +10,7 @@ from wattathlon.archive.planning import sealed_plan
 from wattathlon.files import write_json
 from wattathlon.pipeline.freshness import INDEXES
 from wattathlon.pipeline.request import CACHE, RAW, RESULTS
-from wattathlon.pipeline.stages import FIGURES, TABLES, TRACES, Described, Stages
+from wattathlon.pipeline.stages import FIGURES, LATEX, TABLES, TRACES, Described, Stages
 from wattathlon.study.plan import Plan
 
 TABLES_INDEX = INDEXES / "tables.json"
@@ -20,7 +20,7 @@ MOST_WORKERS = 8
 def derive(folder: Path, *, figures: bool) -> Plan:
     """Write the folder's traces, `study.nc` and tables anew and, if asked, its figures and report."""
     plan, stages = sealed_plan(folder), Stages(folder / RESULTS)
-    for derived in (TRACES, TABLES, CACHE, *([FIGURES] if figures else [])):
+    for derived in (TRACES, TABLES, CACHE, *([FIGURES, LATEX] if figures else [])):
         shutil.rmtree(folder / derived, ignore_errors=True)
     described = derive_tables(plan, folder / RAW, folder / RESULTS)
     write_json(folder / TABLES_INDEX, {"tables": described})

@@ -13,12 +13,12 @@ from wattathlon.archive.planning import sealed_plan
 from wattathlon.archive.reading import opened
 from wattathlon.errors import InputError
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW
-from wattathlon.pipeline.stages import FIGURES, TABLES, TRACES
+from wattathlon.pipeline.stages import FIGURES, LATEX, TABLES, TRACES
 from wattathlon.study.merged import commands_of, hold
 from wattathlon.study.platforms import SUFFIXES
 from wattathlon.study.spec import Benchmark
 
-KEPT_RESULTS = (RAW, TRACES, TABLES, FIGURES, layout.STUDY_NC, layout.REPORT)
+KEPT_RESULTS = (RAW, TRACES, TABLES, FIGURES, LATEX, layout.STUDY_NC, layout.REPORT)
 TEXT_SUFFIXES = (".cff", ".csv", ".json", ".md", ".txt")
 REACHING = {
     "server": "starts",

@@ -15,7 +15,7 @@ from wattathlon.record.format import find_recordings
 
 INDEXES = RESULTS / "index"
 CODE = ("py", "jinja", "js", "css", "yaml")
-SUFFIXES = (".nc", ".csv", ".pdf", ".png", ".partial")
+SUFFIXES = (".nc", ".csv", ".pdf", ".png", ".tex", ".partial")
 
 
 def code_fingerprint(*packages: str) -> str:

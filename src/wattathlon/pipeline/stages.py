@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from wattathlon.attribution.schedulers import THREADS, chosen_scheduler
 from wattathlon.files import read_json
-from wattathlon.pipeline.freshness import raw_signature, write_index
+from wattathlon.pipeline.freshness import INDEXES, raw_signature, write_index
 from wattathlon.pipeline.invocation import Invocation
 from wattathlon.pipeline.request import CACHE, RAW, RESULTS
 from wattathlon.pipeline.terminal import tracked
@@ -21,7 +21,7 @@ from wattathlon.study.plan import Plan
 if TYPE_CHECKING:
     from wattathlon.analysis.table import Table
 
-TRACES, TABLES, FIGURES = (RESULTS / name for name in ("traces", "tables", "figures"))
+TRACES, TABLES, FIGURES, LATEX = (RESULTS / name for name in ("traces", "tables", "figures", "latex"))
 FIGURES_PER_WORKER = 3
 MOST_DRAWING = 8
 Described = dict[str, Any]
@@ -68,10 +68,14 @@ class Stages:
             drawn = (pool.map if pool else map)(partial(draw, folder=self.results / FIGURES.name), tables)
             return [path for _, paths in zip(tracked("Figures", tables), drawn, strict=True) for path in paths]
 
-    def report(self, plan: Plan, described: list[Described], page: Path) -> None:
+    def report(self, plan: Plan, described: list[Described], page: Path) -> list[Path]:
+        """Write the page, and return the LaTeX tables that it links to."""
         from wattathlon.report import write_report
+        from wattathlon.report.latex import write_latex
 
-        write_report(plan, self.tables(described), self.results / FIGURES.name, page)
+        tables = self.tables(described)
+        write_report(plan, tables, self.results / FIGURES.name, page)
+        return write_latex(tables, self.results / LATEX.name)
 
     def tables(self, described: list[Described]) -> list["Table"]:
         from wattathlon.analysis.table import Table
@@ -99,5 +103,6 @@ def figures(tables_index: str, index: str, workers: int = 1) -> None:
     write_index(Path(index), FIGURES, Stages().figures(read_json(Path(tables_index))["tables"], workers))
 
 
-def report(invocation: Invocation, tables_index: str, page: str) -> None:
-    Stages().report(invocation.plan, read_json(Path(tables_index))["tables"], Path(page))
+def report(invocation: Invocation, tables_index: str, page: str, index: str = str(INDEXES / "latex.json")) -> None:
+    written = Stages().report(invocation.plan, read_json(Path(tables_index))["tables"], Path(page))
+    write_index(Path(index), LATEX, written)

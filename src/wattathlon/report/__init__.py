@@ -10,6 +10,7 @@ from wattathlon.files import replacing
 from wattathlon.report import caveats, wording
 from wattathlon.report.answers import TRUST, answers_of
 from wattathlon.report.answers.evidence import Evidence
+from wattathlon.report.excerpt import title_of
 from wattathlon.report.platforms import platforms_of
 from wattathlon.report.questions import is_exhibit, sections_of
 from wattathlon.report.run_table import run_table
@@ -57,5 +58,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"counted": wording.count, "listed": wording.listed}
+    environment.filters |= {"counted": wording.count, "listed": wording.listed, "titled": title_of}
     return environment.get_template("report.html.jinja")

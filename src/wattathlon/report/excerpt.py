@@ -43,6 +43,12 @@ def kind_of(table: Table) -> str:
     return table.name.partition(".")[0]
 
 
+def title_of(table: Table) -> str:
+    """Name the benchmark, unless the title does."""
+    is_named = not table.benchmark or re.search(rf" (on|of|in) {re.escape(table.benchmark)}(?![\w-])", table.title)
+    return table.title if is_named else f"{table.benchmark}: {table.title}"
+
+
 def excerpt_of(table: Table, most_rows: int) -> Excerpt:
     kind = kind_of(table)
     frame = _extremes(table.frame) if kind == "timeline" else table.frame

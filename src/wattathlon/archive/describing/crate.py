@@ -11,7 +11,7 @@ from wattathlon.archive.describing.dictionary import tables_in
 from wattathlon.archive.describing.parts import PARTS
 from wattathlon.archive.layout import REPORT, STUDY_NC, is_litter
 from wattathlon.pipeline.request import RAW, RESULTS
-from wattathlon.pipeline.stages import FIGURES, TABLES, TRACES
+from wattathlon.pipeline.stages import FIGURES, LATEX, TABLES, TRACES
 from wattathlon.study.datasets import Credit
 from wattathlon.study.publication import Author, doi_url, licence_url, spdx_id
 
@@ -19,11 +19,12 @@ NAME = "ro-crate-metadata.json"
 SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 # A crate must have both. Only recordings that were written by hand can lack a date.
 NO_DATE, NO_LICENCE = "1970-01-01", "No licence is stated. Ask the authors before any reuse."
-DERIVED = (STUDY_NC, TABLES, FIGURES, REPORT)
+DERIVED = (STUDY_NC, TABLES, FIGURES, LATEX, REPORT)
 MEDIA_TYPES = {
     **{".nc": "application/x-netcdf", ".csv": "text/csv", ".json": "application/json", ".md": "text/markdown"},
     **{".pdf": "application/pdf", ".png": "image/png", ".html": "text/html", ".txt": "text/plain"},
     **dict.fromkeys([".yaml", ".yml", ".cff"], "application/yaml"),
+    ".tex": "application/x-tex",
 }
 Entity = dict[str, Any]
 
@@ -115,7 +116,7 @@ class Crate:
     def _description(self, path: Path) -> str | None:
         if header := self.contents.headers.get(path):
             return f"A recording of the kind {header['kind']}, in format version {header['format_version']}"
-        return self._titles.get(path.stem) if path.parent in (TABLES, FIGURES) else PARTS.get(path)
+        return self._titles.get(path.stem) if path.parent in (TABLES, FIGURES, LATEX) else PARTS.get(path)
 
     def _add(self, identifier: str, kind: str, /, **properties: Any) -> Entity:
         self._context.setdefault(identifier, {"@id": identifier, "@type": kind, **stated(properties)})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wattathlon.archive.layout import ATTEMPTS, MANIFEST, REPORT, REQUIREMENTS, STUDY_NC
 from wattathlon.pipeline.request import RAW
-from wattathlon.pipeline.stages import FIGURES, TABLES, TRACES
+from wattathlon.pipeline.stages import FIGURES, LATEX, TABLES, TRACES
 
 README, METHODS, DICTIONARY = Path("README.md"), Path("METHODS.md"), Path("data-dictionary.csv")
 CITATION, ZENODO = Path("CITATION.cff"), Path(".zenodo.json")
@@ -15,6 +15,7 @@ PARTS = {
     STUDY_NC: "The dataset: time, work and energy by run, phase and subsystem",
     TABLES: "The dataset laid flat, and the numbers behind each figure",
     FIGURES: "The figures, each named as its table",
+    LATEX: "The tables of the report in LaTeX, rounded for a paper",
     TRACES: "Every meter's readings and power, in one NetCDF file for each recording",
     RAW: "The recordings, from which all other results are derived",
     DICTIONARY: "The unit and the meaning of every NetCDF variable and of every table's columns",

@@ -25,10 +25,10 @@ document.querySelectorAll(".run-table").forEach((holder) => new RunTable(holder)
 reveal(location.hash);
 addEventListener("click", (event) => reveal(event.target.closest("a")?.hash ?? ""));
 
-// Paper cannot be unfolded, so every figure is printed.
+// Paper cannot be unfolded, so all is printed but the long tables of figures.
 let folded = [];
 addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll(".exhibit:not([open]):has(img)")];
+  folded = [...document.querySelectorAll("details:not([open], .table, .left-out)")];
   folded.forEach((one) => (one.open = true));
   timelines.forEach((one) => one.draw(PRINT_WIDTH));
 });
