@@ -1,4 +1,7 @@
-"""Stop a small study at seeded moments, and run it again each time: python benchmarks/survival.py [COUNT [SEED]]"""
+"""Stop a small study at seeded moments, and run it again each time: python benchmarks/survival.py [COUNT [SEED]]
+
+A signal that finds nothing to stop does not count, and the next seed takes its place.
+"""
 
 import shutil
 import sys
@@ -17,6 +20,7 @@ import kills
 from helpers import cli
 
 AT_ONCE = 2
+MISSED = "missed"
 
 
 def lengths_s(folder: Path) -> tuple[float, float]:
@@ -35,7 +39,7 @@ def outcome(top: Path, measuring_s: float, whole_s: float, seed: int) -> tuple[s
         print(f"Seed {seed} failed, in {folder}:\n{traceback.format_exc()}", flush=True)
         return "any", "FAILED"
     shutil.rmtree(folder)
-    return way, "had ended" if not was_running else "after measuring" if finished == 4 else "while measuring"
+    return way, MISSED if not was_running else "after measuring" if finished == 4 else "while measuring"
 
 
 def main() -> None:
@@ -44,7 +48,12 @@ def main() -> None:
     with ProcessPoolExecutor(AT_ONCE) as pool:
         measuring_s, whole_s = min(pool.map(lengths_s, [top / f"whole-{number}" for number in range(AT_ONCE)]))
         print(f"Undisturbed, it measures for {measuring_s:.0f} s of {whole_s:.0f} s.", flush=True)
-        found = Counter(pool.map(partial(outcome, top, measuring_s, whole_s), range(first, first + count)))
+        found, seeds = Counter(), range(first, first + count)
+        while seeds:
+            outcomes = list(pool.map(partial(outcome, top, measuring_s, whole_s), seeds))
+            found.update(one for one in outcomes if one[1] != MISSED)
+            seeds = range(seeds.stop, seeds.stop + count - found.total())
+    print(f"{count} of the seeds from {first} to {seeds.stop - 1} stopped a running study.")
     for (way, when), times in sorted(found.items()):
         print(f"{way}, {when}: {times}")
     if found["any", "FAILED"]:

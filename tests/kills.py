@@ -23,12 +23,20 @@ STUDY = """
       own: {workload: command, command: "sh -c 'echo {step} >>steps; sleep 0.4'", grid: {step: [1, 2, 3]}}
       idle: {workload: idle, grid: {duration_s: 0.4}}
 """
+
+
+def to_snakemake(pid, number):
+    """Raise StopIteration unless the command has a Snakemake running."""
+    next(one for one in psutil.Process(pid).children() if "--snakefile" in one.cmdline()).send_signal(number)
+
+
 WAYS = {
     "SIGKILL to all": (os.killpg, signal.SIGKILL),
     "SIGKILL to the command": (os.kill, signal.SIGKILL),
     "SIGTERM": (os.kill, signal.SIGTERM),
     "Ctrl-C": (os.killpg, signal.SIGINT),
     "closed terminal": (os.killpg, signal.SIGHUP),
+    "SIGKILL to Snakemake alone": (to_snakemake, signal.SIGKILL),
 }
 MARK = "WATTATHLON_HOST_LOCK"
 LINGERING_S = 30
@@ -51,16 +59,18 @@ def processes_of(variables):
 
 
 def stop(folder, variables, way, wait):
-    """Start the study, call `wait`, stop it, and see that nothing goes on. Return whether it was still running."""
+    """Start the study, call `wait`, stop it, and see that nothing goes on. Return whether that cut it short."""
     send, number = WAYS[way]
     with (folder / "stopped.log").open("w") as log:
         command = [*WATTATHLON, "run", "-d", folder]
         run = subprocess.Popen(command, env=os.environ | variables, start_new_session=True, stdout=log, stderr=log)
     wait()
-    was_running = run.poll() is None
-    if was_running:
-        send(run.pid, number)
-    run.wait(120)
+    was_running = False
+    if run.poll() is None:
+        with suppress(StopIteration, psutil.NoSuchProcess):
+            send(run.pid, number)
+            was_running = True
+    was_running &= run.wait(600) != 0
     begun = len(live_attempts(folder))
     deadline_s = time.monotonic() + LINGERING_S
     while (left := processes_of(variables)) and time.monotonic() < deadline_s:
@@ -106,7 +116,9 @@ def _check_results(results, attempted):
 
 
 def trial(folder, seed, measuring_s, whole_s):
-    """Half of the moments fall while it measures, since that is brief. Return the way, and what had finished."""
+    """Half of the moments fall while it measures, since that is brief. Return the way, whether it cut the study short,
+    and how many runs had finished.
+    """
     chance = random.Random(seed)
     way, after_s = [*WAYS][seed % len(WAYS)], chance.uniform(0, chance.choice([measuring_s, whole_s]))
     variables = small_study(folder)

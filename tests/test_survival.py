@@ -1,28 +1,51 @@
+import fcntl
 import json
 import os
 import signal
 import subprocess
+import sys
 from dataclasses import asdict
 
 import kills
 import pytest
 from pytest import approx
 
-from helpers import EPOCH_NS, WATTATHLON, energy_of, gauge, wait_until, warned, write, write_study
-from launching import attempts, measure
+from helpers import EPOCH_NS, ROOT, WATTATHLON, energy_of, gauge, wait_until, warned, write, write_study
+from launching import attempts, measure, statuses
 from servers import program
+from wattathlon.pipeline.request import LOCK
 from wattathlon.record.format import write_header
+
+# It hangs the first time, in a session of its own, where no signal to a process group reaches it.
+HANGING = "import os, time; os.setsid(); os.path.exists('hung') or (open('hung', 'w'), time.sleep(600))"
+
+
+def hanging_study(folder):
+    benchmarks = {"own": {"workload": "command", "command": [sys.executable, "-c", HANGING]}}
+    write_study(folder, json.dumps({"platforms": "here", "benchmarks": benchmarks}))
+    return {kills.MARK: str(folder / "host.lock")}
 
 
 def test_killing_only_the_command_stops_its_jobs(tmp_path):
-    variables = kills.small_study(tmp_path)
-    study = tmp_path / "config" / "config.yaml"
-    study.write_text(study.read_text().replace("sleep 0.4", "sleep 600"))
-    assert kills.stop(tmp_path, variables, "SIGKILL to the command", lambda: wait_until((tmp_path / "steps").exists))
-    assert [one.status for one in kills.live_attempts(tmp_path)] == ["incomplete"]
+    variables = hanging_study(tmp_path)
+    assert kills.stop(tmp_path, variables, "SIGKILL to the command", lambda: wait_until((tmp_path / "hung").exists))
+    assert statuses(tmp_path) == ["incomplete"]
 
 
-@pytest.mark.parametrize("seed", [0, 4])
+def test_a_killed_plain_snakemake_leaves_no_job_and_no_lock(tmp_path):
+    variables = hanging_study(tmp_path)
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "1", "--until", "benchmark"]
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | variables) as snakemake:
+        wait_until((tmp_path / "hung").exists)
+        with (tmp_path / LOCK).open() as lock, pytest.raises(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        snakemake.kill()
+        wait_until(lambda: not kills.processes_of(variables))
+    subprocess.run(command, cwd=tmp_path, env=os.environ | variables, check=True)
+    assert statuses(tmp_path) == ["incomplete", "complete"]
+
+
+@pytest.mark.parametrize("seed", [0, 5])
 def test_a_study_stopped_at_a_seeded_moment_is_finished_by_the_same_command(tmp_path, seed):
     kills.trial(tmp_path, seed, measuring_s=5, whole_s=10)
 
@@ -77,7 +100,8 @@ def test_f22_two_recorders_run_at_once_after_one_was_killed(tmp_path, nvml):
 def test_a_run_that_hangs_fails_at_its_limit_and_the_others_go_on(tmp_path, monkeypatch):
     variables = {kills.MARK: str(tmp_path / "host.lock")}
     monkeypatch.setenv(kills.MARK, variables[kills.MARK])
-    benchmark = {"workload": "command", "command": "sh -c 'sleep {s}; true'", "grid": {"s": [0, 600, 0.1]}}
+    command = [sys.executable, "-c", "import os, time; os.setsid(); time.sleep({s})"]
+    benchmark = {"workload": "command", "command": command, "grid": {"s": [0, 600, 0.1]}}
     study = {"platforms": "here", "measure": {"run_limit_s": 4}, "benchmarks": {"own": benchmark}}
     write_study(tmp_path, json.dumps(study))
     assert measure(tmp_path) == []

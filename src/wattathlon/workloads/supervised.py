@@ -11,9 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from wattathlon.orphans import Keeper
 from wattathlon.record.command import describe_exit
 from wattathlon.record.format import COMPLETE, FAILED, INCOMPLETE, OUT_OF_MEMORY, OUTPUT
 from wattathlon.record.live import LiveRecording, module_command
+from wattathlon.record.markers import BELL_VARIABLE
 from wattathlon.record.meters.sysfs import optional_text
 from wattathlon.record.output import without_escapes
 from wattathlon.workloads.device import speaks_of_memory
@@ -28,12 +30,17 @@ class SupervisedWorker:
         self._live, self._limit_s = live, limit_s
         self._output = live.folder / OUTPUT
         self._process: subprocess.Popen[str] | None = None
+        self._keeper: Keeper | None = None
 
     def ask(self, do: str, **arguments: Any) -> dict[str, Any]:
         if do == "start":
             self._spawn()
         printed = self._output.stat().st_size
-        answer = self._exchange({"do": do, **arguments})
+        try:
+            answer = self._exchange({"do": do, **arguments})
+        except BaseException:
+            self._kill_all()
+            raise
         if do == "start" and answer["status"] == COMPLETE:
             self._live.events.event("environment", environment=answer["results"])
         if do != "run" or arguments["run"]["workload"] != "command" or answer["status"] != FAILED:
@@ -45,13 +52,22 @@ class SupervisedWorker:
     def stop(self) -> None:
         """End it and all that it started. Safe while another thread waits in `ask`."""
         if self._process and self._process.returncode is None:
-            self._kill()
+            self._kill_all()
 
     def close(self) -> None:
         if self._process:
             self._kill()
             with suppress(BrokenPipeError), self._process:
                 self._process = None
+        if self._keeper:
+            self._keeper.close()
+            self._keeper = None
+
+    def _kill_all(self) -> None:
+        """For a run that is cut short. What a finished one has set apart, such as a server, may stay."""
+        if keeper := self._keeper:
+            keeper.kill_all()
+        self._kill()
 
     def _kill(self) -> None:
         assert self._process is not None
@@ -60,6 +76,8 @@ class SupervisedWorker:
 
     def _spawn(self) -> None:
         self.close()
+        # The worker ends its group by itself, but not what has left it, and not while a library holds up its threads.
+        self._keeper = Keeper(f"{BELL_VARIABLE}={self._live.environment[BELL_VARIABLE]}")
         with self._output.open("ab") as output:
             self._process = subprocess.Popen(
                 module_command("wattathlon.workloads.worker"),
@@ -70,6 +88,7 @@ class SupervisedWorker:
                 env=self._live.environment,
                 start_new_session=True,
             )
+        self._keeper.include(self._process.pid)
 
     def _exchange(self, request: dict[str, Any]) -> dict[str, Any]:
         process = self._process
@@ -79,7 +98,7 @@ class SupervisedWorker:
         with suppress(BrokenPipeError):
             print(json.dumps(request), file=process.stdin, flush=True)
         if not select.select([process.stdout], [], [], self._limit_s)[0]:
-            self._kill()
+            self._kill_all()
             return {"status": FAILED, "reason": f"it was ended after `measure.run_limit_s`, {self._limit_s:g} s"}
         line = process.stdout.readline()
         if line:
