@@ -166,7 +166,7 @@ def test_a_pdu_is_read_whenever_it_is_there(tmp_path):
 def test_without_pysnmp_the_extra_is_named(pdu, monkeypatch):
     monkeypatch.setitem(sys.modules, "pysnmp.hlapi.v3arch.asyncio", None)
     with connected("snmp", **pdu, vendor="apc") as found:
-        assert "wattathlon[snmp]" in found.messages[0]
+        assert "pip install pysnmp" in found.messages[0]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import shlex
+import sys
 from typing import Iterable
 
 
@@ -16,6 +18,11 @@ class InputError(WattathlonError):
     """Bad input. The message names the file, the place, the cause and the remedy."""
 
     exit_status = 2
+
+
+def how_to_add(extra: str) -> str:
+    """pip takes the name for the Wattathlon that is installed, wherever that came from, and adds only the extra."""
+    return f"Add it with: {shlex.quote(sys.executable)} -m pip install 'wattathlon[{extra}]'"
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

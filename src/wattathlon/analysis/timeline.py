@@ -23,7 +23,7 @@ def findings(benchmark: Benchmark, traces: Traces) -> Findings:
     found = Findings()
     for system, runs in benchmark.runs.groupby("system"):
         recording_id = fullest_recording(runs)
-        frame, drawn = _power(traces(recording_id), benchmark.settings.accelerator_subsystems)
+        frame, drawn = power_in_bins(traces(recording_id), benchmark.settings.accelerator_subsystems)
         if frame.empty:
             found.notes[str(system)] = "no meter has readings against time"
             continue
@@ -42,7 +42,8 @@ def findings(benchmark: Benchmark, traces: Traces) -> Findings:
     return found
 
 
-def _power(power: Power, accelerators: list[str]) -> tuple[pd.DataFrame, list[str]]:
+def power_in_bins(power: Power, accelerators: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """Return the timeline's table, and the meters that it is from."""
     recording = power.recording
     if not recording.meters or recording.end_ns <= recording.start_ns:
         return pd.DataFrame(), []

@@ -14,7 +14,7 @@ import dask
 
 from wattathlon import bundle
 from wattathlon.attribution.schedulers import SLURM, Graph
-from wattathlon.errors import WattathlonError
+from wattathlon.errors import WattathlonError, how_to_add
 from wattathlon.files import checksum, digest
 
 SLURM_JOBS = 4
@@ -154,4 +154,4 @@ def _code() -> str:
 
 
 def _not_installed(package: str) -> str:
-    return f"{package} is not installed. In Wattathlon's clone, run: pip install '.[cluster]'. {OR_THREADS}"
+    return f"{package} is not installed. {how_to_add('cluster')}\n{OR_THREADS}"

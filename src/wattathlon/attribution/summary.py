@@ -40,8 +40,12 @@ def summarise(
     layout: Layout = PLAIN,
     platform: Platform | None = None,
     telemetry: Fetch | None = None,
+    kept: dict[Path, Trace] | None = None,
 ) -> Json:
-    """`telemetry` returns each of the platform's entries' readings, for the time of one of the inputs."""
+    """`telemetry` returns each of the platform's entries' readings, for the time of one of the inputs.
+
+    `kept` is given the traces.
+    """
 
     def by_trapezoid(recording: Recording) -> Json:
         return summarise_trace(make_trace(recording, platform or Platform()))
@@ -49,8 +53,12 @@ def summarise(
     if layout.phases and not phases and not any(map(recording_folder, paths)):
         raise InputError("--phase: there is no text to search. Name the log with --phases LOG.")
     if len(paths) == 1 and not phases and _format_of(paths[0], layout) == TRAINING:
+        if kept is not None:
+            kept |= traces_of(paths, None, zone, "trapezoid", layout, platform, None)
         return dict(as_plain_json(mlperf_training.summarise(paths[0], method, by_trapezoid)))
     traces = traces_of(paths, phases, zone, method, layout, platform, telemetry)
+    if kept is not None:
+        kept |= traces
     nodes = platform.system_nodes if platform else None
     summaries = {path: summarise_trace(trace, method, nodes) for path, trace in traces.items()}
     summary = next(iter(summaries.values())) if len(summaries) == 1 else add_up(summaries)

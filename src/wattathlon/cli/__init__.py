@@ -15,7 +15,7 @@ import wattathlon
 from wattathlon.errors import WattathlonError
 from wattathlon.files import tolerate_any_locale
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Folder = Annotated[Path, Option("--directory", "-d", metavar="DIR", help="The study folder.")]
 StudyFile = Annotated[
@@ -138,6 +138,7 @@ def energy(
     method: Annotated[Method, Option(help="mlperf is MLPerf's own rule, for its logs.")] = Method.trapezoid,
     as_json: AsJson = False,
     platform: Annotated[Path | None, Option(metavar="FILE", help="Use its meter tree, and join its telemetry.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the timeline, as .png or .pdf.")] = None,
     format_name: Annotated[str | None, Option("--format", metavar="NAME", help="In place of detecting it.")] = None,
     column: Annotated[list[str] | None, Option(metavar="NAME=COLUMN", help="A meter's column; may repeat.")] = None,
     unit: Annotated[list[str] | None, Option(metavar="[NAME=]UNIT", help="Such as W, kWh or '0.01 kW'.")] = None,
@@ -159,7 +160,7 @@ def energy(
 
     The format is detected. The options from --format on are needed only where an error asks for one.
     """
-    from wattathlon.cli.energy import energy_of, layout_of, print_summary
+    from wattathlon.cli.energy import energy_and_plot, layout_of, print_summary
     from wattathlon.cli.patterns import patterns_of
 
     times = {"time_column": time_column, "time_unit": time_unit, "date_order": date_order, "time_format": time_format}
@@ -167,7 +168,7 @@ def energy(
     rows = {"device_column": device_column, "devices": devices, "per_row": per_row, "decimal": decimal, "sheet": sheet}
     layout = layout_of(column or [], unit or [], header, format=format_name, **times, **clock, **rows)
     layout.phases = patterns_of(phase or [])
-    summary = energy_of(paths or [], phases, timezone, method.value, layout, platform)
+    summary = energy_and_plot(plot, paths or [], phases, timezone, method.value, layout, platform)
     if as_json:
         print(json.dumps(summary, allow_nan=False))
     else:

@@ -11,6 +11,7 @@ from wattathlon.attribution.summary import summarise
 from wattathlon.attribution.tree import scope
 from wattathlon.attribution.verdict import describe_level
 from wattathlon.cli.tables import print_table
+from wattathlon.dataset.trace import Trace
 from wattathlon.errors import InputError
 from wattathlon.readers.clock import zone_problem
 from wattathlon.readers.layout import PLAIN, Layout, option
@@ -30,6 +31,7 @@ def energy_of(
     method: str,
     layout: Layout = PLAIN,
     platform_path: Path | None = None,
+    kept: dict[Path, Trace] | None = None,
 ) -> Json:
     platform = load_platform(Document(platform_path)) if platform_path else None
     if not paths and not phases and not (platform and platform.telemetry):
@@ -38,10 +40,23 @@ def energy_of(
     if problem:
         raise InputError(f"--timezone: {problem}")
     if not (platform and platform_path):
-        return summarise(paths, phases, zone, method, layout)
+        return summarise(paths, phases, zone, method, layout, kept=kept)
     fetcher = Fetcher(platform, platform_path, zone)
     paths = [path for path in paths if path.resolve() not in fetcher.files]
-    return summarise(paths, phases, zone, method, layout, platform, fetcher if platform.telemetry else None)
+    return summarise(paths, phases, zone, method, layout, platform, fetcher if platform.telemetry else None, kept)
+
+
+def energy_and_plot(plot: Path | None, *given: Any) -> Json:
+    """`given` is what `energy_of` takes."""
+    if plot is None:
+        return energy_of(*given)
+    from wattathlon.cli.plot import check_plot, plot_traces
+
+    check_plot(plot)
+    traces: dict[Path, Trace] = {}
+    summary = energy_of(*given, kept=traces)  # type: ignore[misc]
+    plot_traces(traces, plot)
+    return summary
 
 
 def layout_of(columns: list[str], units: list[str], header: str | None, **given: Any) -> Layout:

@@ -45,7 +45,7 @@ class Leader(Surroundings):
         self.most_nodes = order.most_nodes
         self._order, self._peers, self._allocation, self._workflow_clock = order, peers, allocation, workflow_clock
         self._is_exclusive = allocation.exclusive if allocation else True
-        self._live: LiveRecording | None = None
+        self.live: LiveRecording | None = None
         self._longest_s = 0.0
         self._last_end_s = time.time()
 
@@ -122,21 +122,21 @@ class Leader(Surroundings):
         # The others begin before this recording and end after it, so that they cover all of it.
         begin = {"recording_id": recording_id, "devices": devices, "exclusive": self._is_exclusive}
         theirs = self._call_all("begin", **begin)
-        with live_recording(raw / recording_id, recording_id, order.platform, wanted, **header) as self._live:
+        with live_recording(raw / recording_id, recording_id, order.platform, wanted, **header) as self.live:
             for peer, meters in zip(self._peers, theirs):
                 role = "work" if peer.node < order.nodes else "support"
-                self._live.events.event("host", node=peer.node, host=peer.host, role=role, meters=meters)
+                self.live.events.event("host", node=peer.node, host=peer.host, role=role, meters=meters)
             if not self._is_exclusive:
-                self._live.events.event("environment", environment={"nodes": "shared"})
+                self.live.events.event("environment", environment={"nodes": "shared"})
             self._measure_clocks(with_workflow=True)
-            own = arrange(self._live.meters, order.entries)
+            own = arrange(self.live.meters, order.entries)
             everyone = own + [one for meters in theirs for one in arrange([Meter(**m) for m in meters], order.entries)]
             lengths_s = (order.measure["warmup_s"], phase_length_s(order.measure, everyone))
             sweep = Sweep(
                 runs, device, order.threads, *lengths_s, "phases" in header, steadiness_of(order.measure, own)
             )
             sweep = replace(sweep, models=models, cache=str(cache), run_limit_s=order.measure.get("run_limit_s"))
-            run_sweep(sweep, self._live, on_end, self)
+            run_sweep(sweep, self.live, on_end, self)
             self._measure_clocks(with_workflow=True)
         self._call_all("end")
 
@@ -150,5 +150,5 @@ class Leader(Surroundings):
         clocks: dict[Any, Any] = {peer.node: partial(peer.link.call, "clock") for peer in self._peers}
         clocks.update({WORKFLOW: self._workflow_clock} if with_workflow and self._workflow_clock else {})
         offsets = [{"node": node, **measure_offset(ask, tries)} for node, ask in clocks.items()]
-        if offsets and self._live:
-            self._live.events.event("clock", offsets=offsets)
+        if offsets and self.live:
+            self.live.events.event("clock", offsets=offsets)

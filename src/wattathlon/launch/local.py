@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from wattathlon.errors import InputError
+from wattathlon.errors import InputError, how_to_add
 from wattathlon.files import slug
 from wattathlon.host import metering
 from wattathlon.host.checking import WindowTooLong, check_meters, check_workload, find_meters
@@ -18,7 +18,7 @@ from wattathlon.study.document import Document
 from wattathlon.study.plan import Job, Plan
 from wattathlon.study.spec import Measure
 
-INSTALL = "In Wattathlon's clone, run: pip install '.[workloads]'"
+INSTALL = how_to_add("workloads")
 Found = dict[tuple[str, str | None], tuple[list[Meter], list[str]]]
 """By platform and device, the meters and the messages about those that cannot be read."""
 
@@ -42,14 +42,22 @@ def check(plan: Plan, job: Job, runs: list[Run], study_folder: Path, found: Foun
         raise Document(plan.path).error(["measure", "steady_limit_s"], str(error)) from None
 
 
-def launch(plan: Plan, job: Job, runs: list[Run], raw: Path, on_end: Callable[[Run, str, str], None]) -> None:
+def launch(
+    plan: Plan,
+    job: Job,
+    runs: list[Run],
+    raw: Path,
+    on_end: Callable[[Run, str, str], None],
+    on_start: Callable[[Leader], object] = lambda _: None,
+) -> None:
     """Measure `runs` into a new recording, or several if their devices differ. The caller holds the host's lock."""
     models, found = Models(plan, raw.absolute().parent.parent), {}
     for one in wanted_by(runs):
         located = models.fetch(one)
         found[one.key] = {"folder": str(located.folder), "commit": located.commit}
     kept = raw.absolute().parent / "cache" / "compiled" / slug(job.platform)
-    Leader(order_of(plan, job, runs)).measure(raw, on_end, found, kept)
+    on_start(leader := Leader(order_of(plan, job, runs)))
+    leader.measure(raw, on_end, found, kept)
 
 
 def phase_length_s(measure: Measure, meters: list[Meter]) -> float:

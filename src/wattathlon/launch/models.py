@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from wattathlon.errors import InputError, WattathlonError
+from wattathlon.errors import InputError, WattathlonError, how_to_add
 from wattathlon.files import read_text, write_json
 from wattathlon.launch.model_files import CONFIG, WEIGHTS_INDEX, check_config, lacking_weights
 from wattathlon.record.format import Run
@@ -95,7 +95,7 @@ class Models:
             tried = " or ".join(dict.fromkeys(os.path.abspath(place) for place in places))
             raise InputError(f"model {wanted.name}: there is no folder {tried}. Correct it, or write owner/name.")
         if find_spec("huggingface_hub") is None:
-            remedy = "In Wattathlon's clone, run: pip install '.[workloads]'"
+            remedy = how_to_add("workloads")
             raise InputError(f"model {wanted.name}: fetching it needs huggingface_hub. {remedy}")
         from huggingface_hub import try_to_load_from_cache
 

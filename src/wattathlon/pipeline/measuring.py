@@ -11,6 +11,7 @@ from statistics import mean
 
 from wattathlon.errors import WattathlonError
 from wattathlon.files import write_json
+from wattathlon.host.leader import Leader
 from wattathlon.host.lock import host_lock
 from wattathlon.launch import local, logs
 from wattathlon.launch.afar import FarSide
@@ -19,9 +20,12 @@ from wattathlon.pipeline.invocation import Invocation
 from wattathlon.pipeline.request import CACHE, RAW
 from wattathlon.pipeline.site import state_of, stored_for
 from wattathlon.pipeline.terminal import progress_bar
+from wattathlon.pipeline.watts import current_watts
 from wattathlon.record.format import Run, find_recordings
+from wattathlon.record.markers import now_ns
 from wattathlon.study.again import remember
 from wattathlon.study.ledger import Ledger
+from wattathlon.study.meters import apply_settings
 from wattathlon.study.plan import Job
 from wattathlon.study.progress import describer, pending_runs
 from wattathlon.study.time_left import expected_s
@@ -76,9 +80,18 @@ def _pull(invocation: Invocation, platform: str, manifest: Path) -> None:
 
 def _measure(invocation: Invocation, job: Job) -> None:
     runs = _left(invocation, job, invocation.ledger())
+    leaders: list[Leader] = []
+    describe, settings = describer(job), invocation.plan.platforms[job.platform].meters
+
+    def doing() -> str:
+        if not (live := leaders[0].live if leaders else None):
+            return "starting"
+        watts = current_watts(live.folder, apply_settings(live.meters, settings), now_ns())
+        return f"{describe(run) if (run := live.running) else 'between runs'}: {watts}"
+
     if runs:
-        with _progress(invocation, [job], f"{job.benchmark} on {job.platform}") as on_end:
-            local.launch(invocation.plan, job, runs, RAW, lambda run, *outcome: on_end(run.id, *outcome))
+        with _progress(invocation, [job], f"{job.benchmark} on {job.platform}", doing) as on_end:
+            local.launch(invocation.plan, job, runs, RAW, lambda run, *ended: on_end(run.id, *ended), leaders.append)
 
 
 def _measure_afar(invocation: Invocation, platform: str) -> list[str]:
@@ -104,7 +117,9 @@ def _measure_afar(invocation: Invocation, platform: str) -> list[str]:
 
 
 @contextmanager
-def _progress(invocation: Invocation, jobs: list[Job], title: str | None) -> Iterator[Callable[[str, str, str], None]]:
+def _progress(
+    invocation: Invocation, jobs: list[Job], title: str | None, doing: Callable[[], str] | None = None
+) -> Iterator[Callable[[str, str, str], None]]:
     """Yield `on_end(run_id, status, reason)` for the runs of `jobs`. The count and time left are their platform's."""
     ledger, plan = invocation.ledger(), invocation.plan
     beside = [job for job in plan.jobs if job.platform == jobs[0].platform and not job.logs]
@@ -116,7 +131,7 @@ def _progress(invocation: Invocation, jobs: list[Job], title: str | None) -> Ite
     owners = {run.id: (run, job) for job in reversed(jobs) for run in job.runs}
     describers = {job.benchmark: describer(job) for job in jobs}
     ends_s: dict[str, list[float]] = {}
-    with progress_bar(title, total - len(waiting_s), total, sum(waiting_s.values())) as advance:
+    with progress_bar(title, total - len(waiting_s), total, sum(waiting_s.values()), doing) as advance:
 
         def on_end(run_id: str, status: str, reason: str) -> None:
             if run_id not in owners:

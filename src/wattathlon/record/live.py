@@ -31,14 +31,16 @@ class LiveRecording:
     environment: dict[str, str]
     """The variables for a process whose phases are to be recorded."""
     recorder: subprocess.Popen[str]
+    running: Run | None = None
     _cpu_use: CpuUse | None = None
 
     def begin_run(self, run: Run) -> None:
-        self._cpu_use = read_cpu_use()
+        self.running, self._cpu_use = run, read_cpu_use()
         self.events.event("run_begin", run=asdict(run))
 
     def end_run(self, run: Run, status: str, reason: str = "", results: dict[str, Any] | None = None) -> None:
         """Close a run. One that outlived its recorder stays open, so that it is measured again."""
+        self.running = None
         if self.recorder.poll() is not None:
             raise _recorder_error(self.folder, self.recorder)
         ended = {"t": now_ns(), "unix_ns": time.time_ns()}  # Going through a large host's processes takes a while.

@@ -130,7 +130,7 @@ class Agent:
         return snmp.UsmUserData(self._user, password, privacy, authentication, privacy and snmp.USM_PRIV_CFB128_AES)
 
     def _library(self) -> Any:
-        remedy = "Run `pip install 'wattathlon[snmp]'` for the Python that records."
+        remedy = "Run `pip install pysnmp cryptography` for the Python that records."
         try:
             import pysnmp.hlapi.v3arch.asyncio as snmp
         except ImportError:
