@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, chdir
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -178,7 +179,11 @@ class Invocation(BaseModel):
         return self._ledger
 
     def job(self, manifest: str) -> Job:
-        return next(job for job in self.plan.jobs if manifest_of(job) == Path(manifest))
+        return self._jobs[Path(manifest)]
+
+    @cached_property
+    def _jobs(self) -> dict[Path, Job]:
+        return {manifest_of(job): job for job in self.plan.jobs}
 
     def runs_fingerprint(self, wildcards: Any, output: Sequence[str]) -> str:
         return "" if output[0] in self.site_manifests else digest([run.id for run in self.job(output[0]).runs])
