@@ -80,6 +80,7 @@ def test_text_in_blocks_is_the_text_as_a_whole(tmp_path, monkeypatch):
         blocks = list(files.log_blocks(path))
         assert "".join(blocks) == files.decode(data), data
         assert all(block.endswith("\n") for block in blocks[:-1])
+        assert list(files.log_lines(path)) == files.decode(data).removesuffix("\n").split("\n")
 
 
 def test_a_bad_cell_keeps_its_line_below_remarks_headers_and_cells_of_two_lines(tmp_path, monkeypatch):

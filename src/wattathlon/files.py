@@ -94,6 +94,11 @@ def log_blocks(path: Path) -> Iterator[str]:
     yield from filter(None, ["".join(begun) + "\n" * len(returns)])
 
 
+def log_lines(path: Path) -> Iterator[str]:
+    """Yield the lines of `read_log` without their ends, and without holding them all."""
+    return (line for text in log_blocks(path) for line in text.split("\n")[: -1 if text.endswith("\n") else None])
+
+
 def _decoded_blocks(path: Path) -> Iterator[str]:
     """Text that is not all ASCII is read twice, since its last byte may show that it is not UTF-8."""
     decoder = None

@@ -50,7 +50,8 @@ def _save(recording: Recording, path: Path) -> None:
     header = {**{key: getattr(recording, key) for key in KEPT}, "meters": [asdict(meter) for meter in meters]}
     # The meters of a device share one array of times.
     names: dict[int, str] = {}
-    arrays, header["arrays"] = {}, []
+    arrays: dict[str, Any] = {}
+    header["arrays"] = []
     for samples in (recording.samples[meter.name] for meter in meters):
         own = {field: values for field, values in vars(samples).items() if values is not None}
         header["arrays"].append({field: names.setdefault(id(own[field]), f"array{len(names)}") for field in own})

@@ -91,9 +91,9 @@ def _in_zone(local_ns: Integers, zone: str, merges_repeats: bool) -> Integers:
         part = local_ns[start:end]
         if end < local_ns.size and pd.DatetimeIndex(part[-1:]).tz_localize(zone, ambiguous="NaT").hasnans:
             continue
-        first = np.append(True, np.diff(part) != 0) if merges_repeats else slice(None)
+        first = np.append(True, np.diff(part) != 0) | (not merges_repeats)
         placed = pd.DatetimeIndex(part[first]).tz_localize(zone, ambiguous="infer").to_numpy("datetime64[ns]")
-        placed_ns[start:end] = placed.view(np.int64)[np.cumsum(first) - 1 if merges_repeats else first]
+        placed_ns[start:end] = placed.view(np.int64)[np.cumsum(first) - 1]
         start = end
     return placed_ns
 

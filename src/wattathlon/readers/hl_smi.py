@@ -33,7 +33,7 @@ def files(path: Path) -> dict[str, Path]:
 
 
 def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
-    grid = Grid.load(paths[ALONE], layout)
+    grid = Grid.open(paths[ALONE], layout)
     builder = Builder(FORMAT, grid, zone, layout, grid.find(*TIME))
     identity = grid.find("uuid", "index", "bus id", "serial", "module id")
     for device in devices_of(builder, identity, grid.find("index")):

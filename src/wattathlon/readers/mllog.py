@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wattathlon.files import read_log
+from wattathlon.files import log_lines
 
 MARK = ":::MLLOG"
 
@@ -24,7 +24,7 @@ class Event:
 def read_events(path: Path) -> tuple[list[Event], dict[int, str]]:
     """Return the events in file order, and the damaged lines by their numbers."""
     events, damaged = [], {}
-    for number, line in enumerate(read_log(path).split("\n"), start=1):
+    for number, line in enumerate(log_lines(path), start=1):
         for event in events_in(line, number):
             if event:
                 events.append(event)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_head, read_log
+from wattathlon.files import log_blocks, read_head
 from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.readers.mllog import MARK
 from wattathlon.readers.mlperf_rule import mean_w
@@ -190,7 +190,7 @@ def _logs(folder: Path, prefix: str) -> list[Path]:
 def _is_result(path: Path, head: str) -> bool:
     # A job's own output can run on for long before the first event.
     if MARK not in head and re.fullmatch(r"result_.*\.txt(\.gz)?", path.name):
-        return path.is_file() and MARK in read_log(path)
+        return path.is_file() and any(MARK in text for text in log_blocks(path))
     return MARK in head and bool(TRAINING_KEY.search(head))
 
 

@@ -170,8 +170,8 @@ class _Block:
         columns = [cells.chunk(0) if cells.num_chunks == 1 else whole(cells.chunks) for cells in table.columns]
         if not any(mark in self.text for mark in PADDING if mark != self._separator):
             return columns
-        trim = (compute.ascii_trim, ASCII_PADDING) if self.text.isascii() else (compute.utf8_trim, PADDING)
-        return [trim[0](cells, trim[1]) for cells in columns]
+        trim, padding = (compute.ascii_trim, ASCII_PADDING) if self.text.isascii() else (compute.utf8_trim, PADDING)
+        return [trim(cells, padding) for cells in columns]
 
     def _read_apart(self, wanted: Mask, is_last: bool) -> tuple[list[Row], InputError | None]:
         """Read the rows that begin in unusual lines, and take all their lines out of `wanted`."""
@@ -213,7 +213,7 @@ def _has_number(columns: list[Texts]) -> Mask:
     found = is_digit(first)
     for cells in [] if found.all() else columns[1:]:
         found |= is_digit(_initials(cells))
-    return found & (first != REMARK)
+    return np.asarray(found & (first != REMARK))
 
 
 def _initials(cells: Texts) -> Bytes:

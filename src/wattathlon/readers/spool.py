@@ -49,7 +49,7 @@ class Spool:
 
     def _read(self, file: FileIO, start: int, size: int, kind: Any) -> NDArray[Any]:
         array = np.empty(size, kind)
-        if os.preadv(file.fileno(), [array], start) != array.nbytes:
+        if os.preadv(file.fileno(), [array.data], start) != array.nbytes:
             raise WattathlonError(
                 f"a temporary file in {tempfile.gettempdir()} was cut short. Set TMPDIR to another folder."
             )

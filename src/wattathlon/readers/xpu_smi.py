@@ -28,7 +28,7 @@ def files(path: Path) -> dict[str, Path]:
 
 
 def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
-    grid = Grid.load(paths[ALONE], layout)
+    grid = Grid.open(paths[ALONE], layout)
     builder = Builder(FORMAT, grid, zone, layout, grid.find(*TIME))
     card_column, tile_column = grid.find("device ?id"), grid.find("tile ?id")
     tiles_only = []
