@@ -142,8 +142,9 @@ def test_plain_snakemake_rebuilds_the_same_bytes_from_raw_alone(measured, folder
     for path in [*(folder / "results").iterdir(), folder / ".snakemake", folder / "log"]:
         if path.name != "raw":
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-    done = snakemake(folder)
+    done = snakemake(folder, "--report-after-run", "--report", "jobs.html")
     assert done.returncode == 0, done.stderr
+    assert '"results/report.html"' in (folder / "jobs.html").read_text()
     assert contents(folder / "results" / "raw") == contents(measured / "results" / "raw")
     assert derived(folder) == derived(measured)
 

@@ -4,7 +4,7 @@ rule report:
         tables=rules.analyse.output.index,
         figures=rules.figures.output.index,
     output:
-        page="results/report.html",
+        page=report("results/report.html", caption="../report/page.rst", category="Results"),
         index="results/index/latex.json",
     log:
         "results/logs/report.log",
