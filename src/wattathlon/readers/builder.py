@@ -105,7 +105,8 @@ class Builder:
 
     def devices(self, *columns: str | None, infer: bool = True) -> dict[str, Integers]:
         """Return each device's rows, by its cells in these columns. With none, devices that take turns are numbered."""
-        devices = self._by_columns(columns) or self._by_turns(infer)
+        named = self._by_columns(columns)
+        devices = self._by_turns(infer) if named is None else named
         self._devices = list(devices.values())
         self._numbers = {id(rows): number for number, rows in enumerate(self._devices)}
         self._read = {key: readings for key, readings in self._read.items() if key[1] is None}
