@@ -31,15 +31,17 @@ class Layout(Section):
     columns: dict[Name, Name] = {}
     """Each meter's name and its column. A `*` in the column takes several, and numbers their meters."""
     unit: Unit | None = None
-    """The unit of readings that state none."""
+    """The unit of readings that state none: `kW`, `Wh`, `0.01 kW`."""
     units: dict[Name, Unit] = {}
     """The units of single meters or columns."""
     per_row: bool | None = None
     """True where each reading is the energy or the mean power since the row before."""
     time_column: Name | None = None
+    """The column that holds the time."""
     time_unit: Literal["s", "ms", "us", "ns", "min", "h", "days"] | None = None
     """For times that are numbers. `days` are a spreadsheet's serial dates."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year, where several fit."""
     time_format: Name | None = None
     """A `strptime` format, for times that are spelled in no usual way."""
     start: Name | None = None
@@ -55,15 +57,19 @@ class Layout(Section):
     header: Names | None = None
     """The columns of a file that has no header."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
     sheet: Name | None = None
+    """The sheet to read, in a workbook with several."""
     where: dict[Name, Cells] = {}
     """Takes only the rows that have this text in this column, or one of a list."""
     phase_columns: dict[Literal["phase", "start", "end", "duration"], Name] = {}
     """For a table of phases: its columns, where their names do not tell."""
     hold_ends_s: Positive | None = None
-    """For MLPerf Training: a node's first and last readings stand for up to this long, out to its run's ends."""
+    """For MLPerf Training: a node's first and last readings stand for up to this long, out to `run_start` and
+    `run_stop`, with a warning. Without it, time beyond a log's ends is missing."""
     scaling_factor: Positive | None = None
-    """For one run of MLPerf Training: the factor in its system's `scaling.json`, for the energy to train."""
+    """For one run of MLPerf Training: the factor in its system's `scaling.json`, for the energy to train. Without it
+    the table uses 1, and says so."""
     phases: dict[Name, PhasePattern] = {}
     """For any text log: the lines at which each phase begins and ends."""
     summary: Summary | None = None

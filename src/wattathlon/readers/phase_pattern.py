@@ -29,13 +29,13 @@ class PhasePattern(Section):
     start: Pattern
     """The line at which it begins."""
     end: Pattern | None = None
-    """The line at which it ends. Without it, it lasts until the next phase starts or the run ends."""
+    """The line at which it ends. Without it, it lasts until it or another phase next starts, or the run ends."""
     work: Pattern | None = None
     """Further lines of the phase that hold work counts."""
     cumulative: bool = False
-    """True where each count is a running total, and not the work since the last one."""
+    """True where each count is a running total from zero. One that falls has started again."""
     overlay: bool = False
-    """True for what goes on beside the work. It is listed apart, and ends no other phase."""
+    """True for what goes on beside the work. It is listed apart, never summed, and ends no other phase."""
     waiting: bool = False
     """True while the job waits its turn: its energy is in no total."""
 

@@ -19,35 +19,47 @@ class Columns(Section):
     """The column that holds each of these. Two may share one."""
 
     model: Name | None = None
+    """The model's name. Needed, here or under `parameters`, as are the batch size and both lengths."""
     engine: Name | None = None
+    """What served it, such as vLLM."""
     precision: Name | None = None
+    """The type of its numbers, such as `float16`."""
     batch_size: Name | None = None
     """The sequences of one replica."""
     prompt_tokens: Name | None = None
-    """Of one sequence."""
+    """The input tokens of one sequence."""
     output_tokens: Name | None = None
+    """The output tokens of one sequence."""
     devices: Name | None = None
     """By default the product of the three degrees."""
     tensor_parallel: Name | None = None
+    """The devices that share each layer."""
     pipeline_parallel: Name | None = None
+    """The stages of the pipeline."""
     replicas: Name | None = None
+    """The copies of the model."""
     request_s: Name | None = None
-    """The time from sending the batch to its last token."""
+    """The time from sending the batch to its last token. Without it, it follows from `tokens_per_s`, or else from
+    `first_token_s` and `per_token_s`."""
     first_token_s: Name | None = None
+    """The time to the first token."""
     per_token_s: Name | None = None
     """The time between two output tokens of one sequence."""
     tokens_per_s: Name | None = None
     """Of the whole batch. It gives the time where there is none, and else checks it."""
     mean_w: Name | None = None
+    """The mean power. Where its cell is empty, the energy is missing."""
     energy_j: Name | None = None
     """Of the whole batch, in place of `mean_w`."""
     status: Name | None = None
+    """`complete`, `OOM`, `unsupported` or `failed`. The last three may also stand in place of a time."""
 
 
 class Summary(Section):
     """A table of LLM results with a row for each run, and no samples."""
 
     columns: Columns
+    """The column that holds each value."""
     other_columns: dict[Name, Name] = Field(default={})
     """Further parameters, each with its column. Rows that differ in one are no repeats of each other."""
     parameters: dict[str, Any] = Field(default={})

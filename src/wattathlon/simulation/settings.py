@@ -20,6 +20,7 @@ class Length(Section):
     """How long something takes."""
 
     seconds: Annotated[Number, Field(ge=0.01)]
+    """The mean length."""
     spread: Fraction = 0.0
     """Each time, the length is drawn evenly from within this fraction of `seconds`."""
 
@@ -28,18 +29,27 @@ class Lengths(Section):
     """The parts of a job."""
 
     setup: Length
+    """From the first line to the first checkpoint."""
     checkpoint: Length
+    """Saving one checkpoint."""
     queue: Length
     """Until the first compile job is ready. Someone else's job has the wafer meanwhile."""
     job_start: Length
     """The queue of each later compile or execute job, with nobody else in it."""
     compile: Length
+    """Compiling for training."""
     evaluation_compile: Length
+    """Compiling for evaluation."""
     weights: Length
+    """Sending the initial weights."""
     programming: Length
+    """Programming the wafer."""
     priming: Length
+    """Waiting for the input workers."""
     train_step: Length
+    """One step of training."""
     evaluation_step: Length
+    """One step of evaluation."""
     between: Length
     """Time in no phase: before compiling, before the weights and before the first step."""
 
@@ -48,11 +58,15 @@ class Work(Section):
     """What each job does."""
 
     batch: Count
+    """The samples of one step."""
     steps: Count
+    """The steps of training."""
     evaluation_steps: Count
+    """The steps of evaluation."""
     log_steps: Count
     """A progress line is written every so many steps."""
     lengths: Lengths
+    """How long each part takes."""
     checkpoint_step: Count | None = None
     """The step of a checkpoint in mid-run. There is always one before the first step and one after the last."""
 
@@ -77,12 +91,15 @@ class Metering(Section):
     """The gauges of one subsystem, and how the site exports them."""
 
     format: Literal["csv", "prometheus"]
+    """A PDU's export, or Prometheus's reply."""
     period_s: Annotated[Number, Field(ge=0.01)]
+    """The time between readings."""
     window_s: NotNegative = 0.0
     """Each reading is the mean over so long. 0 is an instant."""
     gain_error: Annotated[NotNegative, Field(le=0.25)] = 0.0
     """Each meter's gain is drawn once, from a normal distribution with 95% within this fraction of 1."""
     resolution_w: NotNegative = 0.0
+    """The steps in which it reads. 0 is none."""
     dropouts: Fraction = 0.0
     """The chance that a reading is lost."""
     clock_offset_s: Shift = 0.0
@@ -93,10 +110,13 @@ class Subsystem(Section):
     """Nodes of one kind. Watts are those of one node."""
 
     nodes: Count = 1
+    """How many there are."""
     feeds: Count = 1
     """Each node draws equally from so many feeds, each with a meter."""
     idle_w: Positive
+    """One node's true power at rest."""
     busy_w: Positive
+    """One node's true power at full activity."""
     activity: dict[Active, Annotated[NotNegative, Field(le=1)]] = Field(default_factory=dict)
     """Where each phase lies between idle (0, the default) and busy (1)."""
     noise_w: NotNegative = 0.0
@@ -104,6 +124,7 @@ class Subsystem(Section):
     lag_s: Shift = 0.0
     """How long after the wafer its power changes. Negative is before."""
     sensor: Metering
+    """How its nodes are metered."""
 
     @field_validator("busy_w")
     @classmethod
@@ -117,14 +138,17 @@ class Simulation(Section):
     """A wafer-scale system that idles and then runs jobs. Its files depend on nothing else."""
 
     seed: Annotated[int, Field(ge=0), BeforeValidator(refuse_boolean)] = 0
+    """Seeds lengths, noise, gains and lost readings."""
     start: Annotated[AwareDatetime, Field(ge=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(2100, 1, 1, tzinfo=UTC))]
     """When the idle window begins, with an offset: `2025-06-02T08:00:00-05:00`."""
     timezone: Name
     """The zone of the logs' clock, which they do not state."""
     idle_s: Annotated[Number, Field(ge=1)]
+    """The idle window before the jobs."""
     pause_s: Annotated[Number, Field(ge=1)]
     """Before and after each run."""
     job: Work
+    """The work and the lengths of one job."""
     swing: Fraction = 0.0
     """While the wafer works, all subsystems' activity dips together, by up to this fraction."""
     swing_s: Annotated[Number, Field(ge=1)] = 30.0
@@ -132,6 +156,7 @@ class Simulation(Section):
     subsystems: Annotated[
         dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")], Subsystem], Field(min_length=1)
     ]
+    """By name, the kinds of node."""
     jobs: Annotated[Count, Field(le=1000, validate_default=True)] = 1
     """Repeats of the job, one after the other."""
 

@@ -45,6 +45,7 @@ Inside = Annotated[Name, AfterValidator(_inside)]
 
 class Folder(Section):
     url: Annotated[Name, AfterValidator(_web_address)]
+    """The address below which its files lie."""
     files: Annotated[dict[Inside, Annotated[list[str], BeforeValidator(_checksums)]], Field(min_length=1)]
     """Each file's SHA-256. Any after the first are those of edited copies with the same readings."""
 
@@ -56,13 +57,17 @@ class Pin(BaseModel):
 
 class Dataset(Section):
     title: Name
+    """What the data is."""
     credit: Name
+    """Whom it is owed to."""
     licence: Name
+    """That of the data, such as `CC-BY-4.0`."""
     url: Name | None = None
     """Where it was published."""
     variable: Name | None = None
     """An environment variable that may name a local copy of this set alone."""
     folders: Annotated[dict[Inside, Folder], Field(min_length=1)]
+    """By name, its folders. `.` stands for none."""
 
     def pins(self) -> dict[str, Pin]:
         return {

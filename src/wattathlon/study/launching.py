@@ -17,8 +17,11 @@ class Ssh(Section):
     support_hosts: list[Name] = []
     """Hosts that are metered with every run, and run no workload."""
     identity_file: Name | None = None
+    """The private key to log in with."""
     known_hosts_file: Name | None = None
+    """The hosts' keys, which are always checked."""
     config_file: Name | None = None
+    """An ssh configuration, in place of your own."""
     options: dict[Name, Name] = {}
     """More of ssh's options, such as `ProxyJump`."""
 
@@ -27,10 +30,15 @@ class Slurm(Section):
     """What to ask Slurm for."""
 
     partition: Name | None = None
+    """As `sbatch --partition`."""
     account: Name | None = None
+    """As `sbatch --account`."""
     qos: Name | None = None
+    """As `sbatch --qos`."""
     constraint: Name | None = None
+    """As `sbatch --constraint`."""
     reservation: Name | None = None
+    """As `sbatch --reservation`."""
     gres: Name | None = None
     """For each node, such as `gpu:a100:4`."""
     nodes: Count = 1
@@ -42,7 +50,7 @@ class Slurm(Section):
     time_limit_min: Count = 60
     """The longest job. A sweep is split to fit."""
     run_s: Positive | None = None
-    """How long a run takes, for splitting a sweep before any of its runs has been measured."""
+    """How long a run takes, for splitting a sweep. By default as long as finished runs, or else as `measure` asks."""
     side_by_side: bool = False
     """Let this platform's jobs run at the same time. Only where no meter or server is common to them."""
     options: list[Name] = []
@@ -59,18 +67,24 @@ class Launching(Section):
     ssh: Annotated[Ssh, BeforeValidator(_as_ssh, json_schema_input_type=Ssh | str | list[str])] | None = None
     """A host, a list of hosts, or these keys. With `slurm`, where `sbatch` is called."""
     slurm: Slurm | None = None
+    """What to ask Slurm for. Benchmarks then run as its jobs."""
     python: Name | None = None
-    """The platform's own interpreter, 3.8 or later. By default `python3` there, and this one for `local`."""
+    """The platform's own interpreter, 3.8 or later. By default `python3`, or the workflow's own on this host with no
+    `setup` or `wrapper`. Given as a path, its folder comes first on a command's PATH."""
     setup: Names | None = None
-    """Shell commands that run before the interpreter starts, in a login shell: `module load pytorch`."""
+    """Shell commands that run before the interpreter starts, in a `bash` login shell: `module load pytorch`. They are
+    not stored in recordings."""
     wrapper: Name | Words | None = None
-    """What the interpreter runs inside: `apptainer exec --nv --bind {folder} image.sif`. No shell reads it."""
+    """What the interpreter runs inside: `apptainer exec --nv --bind {folder} image.sif`. No shell reads it. A container
+    must mount `{folder}` at the same path."""
     folder: Name = "~/.wattathlon"
-    """Where the far side keeps the shipped code, and recordings until they are collected."""
+    """Where the far side keeps the shipped code, and recordings until they are collected. With Slurm, the login and
+    compute nodes must share it."""
     workdir: Name | None = None
-    """The far side's working folder. By default a new one, with the files of `send`."""
+    """The working folder, in place of `send`. By default a new one with the files of `send`, or the study folder on
+    this host with no `send` or `wrapper`."""
     send: Names | None = None
-    """Files and folders of the study folder to copy to the far side's working folder."""
+    """Files and folders of the study folder to copy to the far side's working folder, such as a `command`'s script."""
     lead_address: Name | None = None
     """The address at which the other nodes reach the first. By default its host name."""
 

@@ -17,20 +17,21 @@ class Measure(Section):
     min_phase_s: Positive = 2.0
     """The least that a looped phase lasts."""
     refreshes_per_phase: Count = 50
-    """It is lengthened to span this many refreshes of the slowest counted meter."""
+    """A looped phase is lengthened to span this many refreshes of the slowest counted meter."""
     max_phase_s: Positive = 60.0
-    """The most that a slow meter lengthens it to."""
+    """The most that a slow meter lengthens a looped phase to."""
     run_limit_s: Annotated[Positive, Field(le=A_YEAR_S)] | None = None
-    """A run, or the loading before it, that takes longer is ended and fails."""
+    """A run, or the loading before it, that takes longer is ended with all that it started, and fails. The sweep goes
+    on."""
     warm_until_steady: bool = False
-    """Go on warming up until power is steady."""
+    """Go on warming up until power is steady. A `command` has no warm-up."""
     settle_s: NotNegative = 0.0
-    """A wait before `idle` measures. It is the only one where all power comes from telemetry."""
+    """A wait before `idle` measures, as the phase `settle`. It is the only one where all power comes from telemetry."""
     settle_until_steady: bool = False
-    """Go on waiting until power is steady."""
+    """Go on waiting before `idle` until power is steady."""
     steady_window_s: Positive = 15.0
-    """Power is steady once the thirds of this long a window agree. A slow meter lengthens it."""
+    """Power is steady once the thirds of this long a window agree. It is at least nine refreshes of each meter."""
     steady_tolerance: Annotated[Positive, Field(lt=1)] = 0.02
-    """How far they may differ, as a fraction: 0.02 for 2%."""
+    """How far the thirds' mean powers may differ, as a fraction of their mean: 0.02 for 2%."""
     steady_limit_s: Positive = 300.0
-    """The longest wait. The run then goes on, and is marked as not steady."""
+    """The longest wait. The run then goes on, with `steady` false in its results and a word in its verdict."""

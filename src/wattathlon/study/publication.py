@@ -89,12 +89,17 @@ class Author(Section):
     """A person, with `family` and `given` or with `name`; or an `organisation`."""
 
     given: Name | None = None
+    """A person's given names."""
     family: Name | None = None
+    """A person's family name."""
     name: Name | None = None
     """A person's whole name. It is never split, so citation styles cannot shorten it."""
     organisation: Name | None = None
+    """An author that is no person. It takes no other key."""
     affiliation: Name | None = None
+    """A person's institution."""
     orcid: Annotated[Name, AfterValidator(_orcid)] | None = None
+    """A person's ORCID. Its check digit is tested."""
 
     @model_validator(mode="after")
     def _is_named_once(self) -> Self:
@@ -127,16 +132,18 @@ def _each_once(authors: list[Author]) -> list[Author]:
 
 class Publication(Section):
     authors: Annotated[list[Author], BeforeValidator(_named), AfterValidator(_each_once)] = Field(default=[])
-    """In the order to cite them."""
+    """In the order to cite them. Plain text is a `name`."""
     licence: Annotated[Name, AfterValidator(_licence)] | None = None
     """The SPDX id of the licence of the study's own data, such as `CC-BY-4.0`. Imported data keeps its own."""
     keywords: Annotated[list[Name], BeforeValidator(_split)] = Field(default=[])
+    """A list, or words with commas between. By default `energy`, `power` and `benchmark`."""
     version: Name | None = None
-    """Of the dataset."""
+    """The dataset's version."""
     doi: Annotated[Name, AfterValidator(_doi)] | None = None
-    """Of the dataset, as reserved with the repository."""
+    """The dataset's DOI. Reserve it with the repository before you pack."""
     date: Annotated[Name, AfterValidator(_date)] | None = None
-    """When it is published. By default an archive takes the day of its newest recording."""
+    """When it is published, as `2026-03-31`. By default the day of the newest recording or import, in UTC, and never
+    that of packing."""
     paper: Annotated[Name, AfterValidator(_paper)] | None = None
     """The DOI or the address of the paper that it belongs to."""
 

@@ -37,7 +37,7 @@ class Benchmark(Section):
     command: str | list[str] | None = None
     """For the workload `command`: what to run. `{name}` stands for a parameter, or for `{seed}`."""
     phases: Phases | None = None
-    """For `command`: the format of its output, or the lines at which each phase begins and ends."""
+    """For `command`: `cerebras`, `mllog`, or by phase the lines of its output at which it begins and ends."""
     each_node: bool = False
     """For `command`: run it on every node of the run, and not only on the first."""
     grid: dict[str, Any] = {}
@@ -47,7 +47,7 @@ class Benchmark(Section):
     on_platform: dict[Name, dict[str, Any]] = {}
     """By platform, entries that replace those of `grid` and `on_accelerator` there."""
     exclude: list[dict[str, Any]] = []
-    """Points to leave out: those that match every parameter of an entry."""
+    """Points to leave out: those that match every parameter of an entry. A list matches any of its values."""
     repeats: Count | None = None
     """Replaces the study's `repeats`."""
     platforms: Names | None = None
@@ -58,20 +58,26 @@ class Study(Publication):
     """What to run where."""
 
     title: Name = "Wattathlon study"
+    """Shown in the report and in an archive."""
     description: str = ""
     """Shown in the report."""
     seed: Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(refuse_boolean)] = 0
     """Seeds weights, inputs and the order of runs."""
     repeats: Count = 1
+    """How often each point runs. One repeat of every point runs before the second, in a seeded order."""
     platforms: Names
-    """Names of files in a `platforms` folder, or paths that end in `.yaml`."""
+    """Names of platform files, or paths that end in `.yaml`. A name is looked for in `platforms/` beside the study
+    file, one level up, and in the study folder's `config`."""
     benchmarks: dict[Name, Benchmark] = {}
+    """By name, the work to measure. A study of logs alone needs none."""
     data_folder: Name | None = None
     """Holds a copy of each platform's `dataset`, so that nothing is downloaded. Relative to the study file."""
     model_cache: Name | None = None
     """Where `wattathlon prepare` puts models, relative to the study file. By default Hugging Face's own cache."""
     measure: Measure = Measure()
+    """How long warm-up, settling and looped phases last."""
     analysis: Analysis = Analysis()
+    """Settings of the tables and figures. Changing them measures nothing again."""
     projection: Projection | None = None
     """Adds devices that are known only from their datasheets."""
 
@@ -80,18 +86,25 @@ class Access(Section):
     """How to reach a server. Files are relative to the platform file."""
 
     url: Name | None = None
+    """The server's address, for `redfish` and `prometheus`."""
     address: Name | None = None
     """A host, or `host:port`."""
     user: Name | None = None
+    """The name to log in with."""
     password_env: Name | None = None
     """The environment variable that holds the password."""
     password_file: Name | None = None
+    """The file that holds the password."""
     token_env: Name | None = None
+    """The environment variable that holds the token."""
     token_file: Name | None = None
+    """The file that holds the token."""
     ca_file: Name | None = None
     """Certificates to trust in place of the system's."""
     verify_tls: bool = True
+    """False accepts any certificate."""
     timeout_s: Positive | None = None
+    """How long to wait for an answer. Each source has a default of its own."""
 
 
 class Connection(Access):
@@ -110,16 +123,19 @@ class Connection(Access):
     outlets: Annotated[list[Name], Field(min_length=1)] | None = None
     """For a PDU: read these outlets in place of the whole."""
     cipher_suite: Annotated[int, Field(ge=0, le=17), BeforeValidator(refuse_boolean)] | None = None
-    """For `ipmi`."""
+    """For `ipmi`: the cipher suite that `ipmitool` asks for."""
     vendor: Name | None = None
     """For `snmp`: the make of PDU."""
     oid: Name | None = None
     """For `snmp`: your own OID, in place of `vendor`. It needs `unit`."""
     community_env: Name | None = None
+    """For SNMP version 2c: the environment variable that holds the community."""
     community_file: Name | None = None
+    """The file that holds the community."""
     privacy_env: Name | None = None
     """For SNMP version 3: the environment variable that holds the privacy passphrase."""
     privacy_file: Name | None = None
+    """The file that holds the privacy passphrase."""
     authentication: Name | None = None
     """For SNMP version 3: the authentication protocol."""
     options: dict[str, Any] | None = None
@@ -130,16 +146,22 @@ class Description(Section):
     """What is known about a meter. Changing it measures nothing again."""
 
     subsystem: Name | None = None
+    """`accelerator`, `cpu`, `memory`, `module`, `node`, `unattributed` (a PDU or wall meter) or a name of your own. It
+    gets what the meter reads less what its children read."""
     host: Name | None = None
-    """The host that it meters."""
+    """The host that it meters, if that is not the recorder's."""
     counted: bool | None = None
     """False keeps it out of every total."""
     shared: bool | None = None
     """True where other work draws from it too."""
     encloses: str | None = None
+    """What it meters, in words."""
     current: Literal["AC", "DC"] | None = None
+    """`AC` before the power supply, or `DC` after it."""
     refresh_s: Period | None = None
+    """How often it takes a new value."""
     window_s: Period | None = None
+    """How long a mean each reading is."""
     accuracy: Annotated[Positive, Field(lt=1)] | None = None
     """The gain error that 95% of such meters stay within, as a fraction: 0.05 for 5%."""
     clock_uncertainty_s: Annotated[NotNegative, seconds_between(0, 1e8)] | None = None
@@ -157,30 +179,36 @@ class Description(Section):
     can_be_off: bool | None = None
     """True where 0 W throughout is a reading, as at a switched-off outlet."""
     volts: Positive | None = None
-    """For a meter that reads amperes."""
+    """For a meter that reads amperes. Its watts then have the basis `modelled`."""
     power_factor: Annotated[Positive, Field(le=1)] | None = None
-    """For a meter that reads amperes or volt-amperes. Without it they are only an upper bound."""
+    """For a meter that reads amperes or volt-amperes. Without it the energy is missing, and a warning gives its upper
+    bound."""
     idle_w_per_cpu: NotNegative | None = None
+    """For `cpu-model`: the watts of an idle logical CPU, in place of 0.74."""
     busy_w_per_cpu: Positive | None = None
+    """For `cpu-model`: the watts of a busy logical CPU, in place of 3.5."""
 
 
 class MeterSettings(Description, Connection):
     """Selects or declares a meter. With neither `source` nor `sensor`, the entry's name selects it."""
 
     source: Name | None = None
-    """A source of meters, or an entry of `telemetry`."""
+    """A source of meters, `log`, or an entry of `telemetry`."""
     sensor: Name | None = None
-    """A GPU's UUID or its start, or a pattern such as `package-*`. For `ipmi` and `redfish`, the sensor to read."""
+    """A pattern such as `package-*`, or a GPU's UUID or its start. A GPU named by UUID is always recorded. For `ipmi`
+    and `redfish`, the sensor to read."""
     parent: Name | None = None
     """The entry whose reading includes this one's. `null` makes it a root."""
     each_host: bool | None = None
     """For a declared meter: every host reads its own. `{host}` in `url`, `address` or `command` is that host's name."""
     same_as: Name | None = None
-    """Another entry that reads the same load. That one is counted, and this one checks it."""
+    """Another entry that reads the same load, as two nodes in one chassis do. That one is counted, and this one checks
+    it."""
     unit: Unit | None = None
-    """What one unit of a reading is, where the source does not say: `W`, `kWh`, `0.01 kW`."""
+    """What a reading is, where the source does not say: `W`, `J` or `Wh` with a prefix, `A`, `VA`, or a multiple such
+    as `0.01 kW`."""
     watts: NotNegative | None = None
-    """For `constant`."""
+    """For `constant`: the power that you declare."""
 
 
 class LogEntry(Layout):
@@ -191,16 +219,22 @@ class LogEntry(Layout):
     benchmark: Name
     """Runs of one benchmark are compared with each other: name the model and the scenario."""
     parameters: dict[str, Any] = {}
+    """What the run was, such as `{scenario: Offline}`. They are taken on trust."""
     timezone: Name | None = None
+    """The zone of times that state none: `Europe/Berlin` or `UTC+1`. Needed to join another clock, or across a change
+    of summer time."""
 
 
 class Telemetry(Access, Layout):
     """Readings that the site keeps. They are fetched after the runs, and joined to them by time."""
 
     source: Literal["file", "prometheus", "slurm", "dcdb"] = "file"
+    """Where the readings come from."""
     path: Name | None = None
     """For `file`: relative to the platform file, with `*` for several. It need not exist yet."""
     timezone: Name | None = None
+    """The zone of times that state none: `Europe/Berlin` or `UTC+1`. Needed to join another clock, or across a change
+    of summer time."""
     metric: Name | None = None
     """For `prometheus`: the metric's name."""
     labels: dict[Name, str | list[str]] = {}
@@ -214,7 +248,8 @@ class Telemetry(Access, Layout):
     host: Name | None = None
     """The host that all its meters belong to."""
     pad_s: Period = 120.0
-    """How much to fetch before and after each recording. It must span at least one sample."""
+    """How much to fetch before and after each recording. It must span at least one sample. Just after a run, a pull
+    waits up to this long for the next."""
     retention_days: Positive | None = None
     """How long the site keeps raw samples. Prometheus is asked, if this is not given."""
 
@@ -228,6 +263,7 @@ class Platform(Launching):
     name: Name | None = None
     """The file's name by default. It is part of each run's id."""
     description: str = ""
+    """What the system is, in words."""
     dataset: Name | None = None
     """Pinned files that the paths of `logs` and `telemetry` name: a list in `resources/datasets`, or a `.yaml`."""
     credit: Name | None = None
@@ -239,14 +275,19 @@ class Platform(Launching):
     accelerator: Name | None = None
     """Its device's id in `resources/devices.yaml` or in the study's `projection`, for its peaks and rated power."""
     logs: Annotated[list[LogEntry], Field(min_length=1)] | None = None
+    """Runs that were recorded elsewhere, to import in place of launching."""
     device: Name = "auto"
-    """`auto`, `cpu`, `cuda`, `rocm`, `xpu`, `mps`, `hpu`, `xla` or `ipu`, with an index if wanted: `cuda:1`."""
+    """`auto`, `cpu`, `cuda`, `rocm`, `xpu`, `mps`, `hpu`, `xla` or `ipu`, with an index if wanted: `cuda:1`. A
+    `command` chooses its own."""
     threads: Count | None = None
-    """PyTorch's CPU threads. By default PyTorch chooses."""
+    """PyTorch's CPU threads. By default PyTorch chooses. Snakemake's `--cores` does not change them."""
     rate_hz: Annotated[Positive, Field(le=MAX_RATE_HZ)] = 10.0
+    """Samples a second. Slower sources keep their own limit, and phase edges add samples."""
     boundary: Boundary | None = None
     """What the total covers. By default it follows from the meters."""
     system_nodes: Count | None = None
     """How many nodes the whole machine has, where a claim is about more than those that are metered."""
     meters: dict[Name, MeterSettings] = {}
+    """By name, what you know about the meters, and those to connect to."""
     telemetry: dict[Name, Telemetry] = {}
+    """By name, readings that the site keeps."""

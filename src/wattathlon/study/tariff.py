@@ -9,6 +9,7 @@ from wattathlon.schema import Name, NotNegative, Number, Section
 
 class Tariff(Section):
     price_per_kwh: NotNegative | None = None
+    """The price of a kilowatt-hour."""
     currency: Name | None = None
     """That of `price_per_kwh`, such as `EUR`."""
     pue: Annotated[Number, Field(ge=1)] | None = None
