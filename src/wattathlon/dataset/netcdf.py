@@ -1,6 +1,7 @@
 """NetCDF files that follow CF and ACDD, carry a format version and repeat byte for byte."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -87,14 +88,13 @@ def refuse_newer(path: Path) -> None:
     _check_version(path, attributes, VERSIONS[attributes["format"]])
 
 
-def open_netcdf(path: Path, format_version: int) -> xr.Dataset:
-    dataset = xr.open_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False)
-    try:
-        _check_version(path, dataset.attrs, format_version)
-    except InputError:
-        dataset.close()
-        raise
-    return dataset
+@contextmanager
+def open_netcdf(path: Path, format_version: int) -> Iterator[netCDF4.Dataset]:
+    """Its values are as stored. xarray would take twice as long, decoding what is not wanted."""
+    with netCDF4.Dataset(path) as dataset:
+        _check_version(path, dataset.__dict__, format_version)
+        dataset.set_auto_maskandscale(False)
+        yield dataset
 
 
 def _check_version(path: Path, attributes: Mapping[Any, Any], newest: int) -> None:

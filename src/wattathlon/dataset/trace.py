@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -150,7 +151,7 @@ def read_recording(path: Path) -> Recording:
     with _HDF5, open_netcdf(path, FORMAT_VERSION) as dataset:
         meters = [Meter(**row) for row in _rows(dataset, "meter", Meter)]
         return Recording(
-            **json.loads(dataset.attrs["recording"]),
+            **json.loads(dataset.getncattr("recording")),
             meters=[meter for meter in meters if not meter.is_condition],
             conditions=[meter for meter in meters if meter.is_condition],
             intervals=[Interval(**row) for row in _rows(dataset, "phase", Interval)],
@@ -200,9 +201,9 @@ def _decoded(values: list[Any], stored: str) -> list[Any]:
     return list(map(bool, values)) if stored == "bool" else values
 
 
-def _rows(dataset: xr.Dataset, dimension: str, kind: Any) -> list[dict[str, Any]]:
+def _rows(dataset: netCDF4.Dataset, dimension: str, kind: Any) -> list[dict[str, Any]]:
     columns = {
-        name: _decoded(dataset.variables[variable].values.tolist(), stored)
+        name: _decoded(dataset[variable][:].tolist(), stored)
         for name, variable, stored in _columns(dimension, kind)
         if variable in dataset.variables  # An older file lacks the fields that were added since.
     }
