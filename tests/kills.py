@@ -42,9 +42,10 @@ MARK = "WATTATHLON_HOST_LOCK"
 LINGERING_S = 30
 
 
-def small_study(folder):
+def small_study(folder, most_figures=100):
     """Return the variables that set its processes apart from those of any other."""
-    write_study(folder, STUDY, here="device: cpu", logged="logs: [{path: ../../log, benchmark: resnet}]")
+    study = f"{STUDY}    analysis: {{most_figures: {most_figures}}}\n"
+    write_study(folder, study, here="device: cpu", logged="logs: [{path: ../../log, benchmark: resnet}]")
     mlperf_run(folder / "log")
     return {MARK: str(folder / "host.lock")}
 
@@ -115,12 +116,13 @@ def _check_results(results, attempted):
     assert (results / "report.html").read_text().rstrip().endswith("</html>")
 
 
-def trial(folder, seed, measuring_s, whole_s):
-    """Half of the moments fall while it measures, since that is brief. Return the way, whether it cut the study short,
-    and how many runs had finished.
+def trial(folder, seed, measuring_s, whole_s, most_figures=100):
+    """Half of the moments fall while it measures, since that is brief.
+
+    Return the way, whether it cut the study short, and how many runs had finished.
     """
     chance = random.Random(seed)
     way, after_s = [*WAYS][seed % len(WAYS)], chance.uniform(0, chance.choice([measuring_s, whole_s]))
-    variables = small_study(folder)
+    variables = small_study(folder, most_figures)
     was_running = stop(folder, variables, way, lambda: time.sleep(after_s))
     return way, was_running, check_that_a_rerun_finishes(folder, variables)

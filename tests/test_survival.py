@@ -47,7 +47,7 @@ def test_a_killed_plain_snakemake_leaves_no_job_and_no_lock(tmp_path):
 
 @pytest.mark.parametrize("seed", [0, 5])
 def test_a_study_stopped_at_a_seeded_moment_is_finished_by_the_same_command(tmp_path, seed):
-    kills.trial(tmp_path, seed, measuring_s=5, whole_s=10)
+    kills.trial(tmp_path, seed, measuring_s=5, whole_s=10, most_figures=1)
 
 
 def test_a_full_disk_is_named_and_loses_no_finished_run(tmp_path):
@@ -55,7 +55,7 @@ def test_a_full_disk_is_named_and_loses_no_finished_run(tmp_path):
     if subprocess.run([*apart, "true"], capture_output=True).returncode:
         pytest.skip("a small disk needs namespaces")
     folder, disk = tmp_path / "study", tmp_path / "disk"
-    variables = kills.small_study(folder)
+    variables = kills.small_study(folder, most_figures=1)
     disk.mkdir()
     script = 'mount -t tmpfs -o size=96k tmpfs disk && cp -a study/. disk && "$@"; s=$?; cp -a disk/. study; exit $s'
     command = [*apart, "sh", "-c", script, "sh", *WATTATHLON, "run", "-d", disk]
