@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: study test bench install lint pytest schemas pins
+.PHONY: study test bench install lint pytest docs schemas pins
 
 study: $(INSTALLED)
 	$(BIN)/wattathlon run
@@ -12,12 +12,16 @@ test: lint pytest
 pytest: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-lint: $(INSTALLED)
+lint: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/snakemake --lint
+
+docs: $(INSTALLED)
+	$(BIN)/python -m wattathlon.study.reference docs/config.md
+	$(BIN)/mkdocs build --strict
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.targets $(PARTS)

@@ -17,7 +17,7 @@ SLOWEST_FIRST = (
     "test_workflow",
     "test_telemetry",
     "test_survival",
-    "test_story",
+    "test_manual",
     "test_mlperf",
     "test_slurm",
     "test_ssh",

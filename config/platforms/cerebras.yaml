@@ -1,5 +1,5 @@
 # A Cerebras wafer-scale cluster, with power from the site's telemetry. Fill in each line marked FILL.
-# docs/cerebras.md goes through it. It has not been run on a real system.
+# docs/systems.md goes through it. It has not been run on a real system.
 description: Cerebras wafer-scale cluster  # FILL: model, release and site
 boundary: system
 
@@ -8,7 +8,7 @@ boundary: system
 #   - {path: run.log, benchmark: pretrain, timezone: UTC}  # FILL: the zone of the host that wrote it
 #   - {path: idle.csv, benchmark: idle, timezone: UTC}  # FILL or remove: phase,start,end of a time at rest
 
-# One entry for each subsystem. A `*` in a column takes several nodes. docs/telemetry.md has Prometheus, Slurm and DCDB.
+# One entry for each subsystem. A `*` in a column takes several nodes. docs/meters.md has Prometheus, Slurm and DCDB.
 telemetry:
   wafer:
     <<: &export

@@ -11,7 +11,7 @@ ssh:
 setup: source /venvs.example/cerebras/bin/activate  # FILL: with the Model Zoo of the cluster's release, 2.4 or later
 workdir: /jobs.example/modelzoo  # FILL: holds the params files, and the cluster's workers can read it
 
-# A user cannot read the cluster's power: docs/cerebras.md says what to ask the administrator for.
+# A user cannot read the cluster's power: docs/logs.md says what to ask the administrator for.
 telemetry:
   wafer:
     <<: &export

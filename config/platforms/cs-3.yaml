@@ -12,7 +12,7 @@ setup: source /venvs.example/cerebras/bin/activate  # FILL: with the Model Zoo o
 workdir: /jobs.example/modelzoo  # FILL: holds the params files, and the cluster's workers can read it
 
 # A user cannot read the system's power, so it comes from the site's export.
-# `wattathlon request` writes to the administrator, and docs/telemetry.md has Prometheus, Slurm and DCDB.
+# `wattathlon request` writes to the administrator, and docs/meters.md has Prometheus, Slurm and DCDB.
 telemetry:
   pdus:
     path: exports/cs-3/*.csv  # FILL: from this file's folder. It need not exist yet

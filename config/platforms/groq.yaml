@@ -16,7 +16,7 @@ setup:
 send: config/jobs/groq_primitive.py
 
 # Groq's tools have no documented format for power, so it comes from the site's export.
-# `wattathlon request` writes to the administrator, and docs/telemetry.md has Prometheus, Slurm and DCDB.
+# `wattathlon request` writes to the administrator, and docs/meters.md has Prometheus, Slurm and DCDB.
 telemetry:
   pdus:
     path: exports/groq/*.csv  # FILL: from this file's folder. It need not exist yet

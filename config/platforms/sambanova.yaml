@@ -22,7 +22,7 @@ wrapper: >-
 send: config/jobs/sambanova_train.py
 
 # No power interface for users is known, so it comes from the site's export.
-# `wattathlon request` writes to the administrator, and docs/telemetry.md has Prometheus, Slurm and DCDB.
+# `wattathlon request` writes to the administrator, and docs/meters.md has Prometheus, Slurm and DCDB.
 telemetry:
   pdus:
     path: exports/sambanova/*.csv  # FILL: from this file's folder. It need not exist yet

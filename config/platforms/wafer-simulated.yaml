@@ -34,7 +34,7 @@ meters:
   worker: {<<: *bmc, source: worker, subsystem: worker}
   memoryx: {<<: *bmc, source: memoryx, subsystem: memoryx}
 
-# The truth. docs/simulator.md describes the model, and the sources [log], [ALCF], [Golden] and [SPEC].
+# The truth. docs/public.md describes the model, and the sources [log], [ALCF], [Golden] and [SPEC].
 simulation:
   seed: 0
   start: "2025-06-02T08:00:00-05:00"

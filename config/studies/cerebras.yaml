@@ -1,4 +1,4 @@
-# A Model Zoo job on a Cerebras cluster. Fill in each line marked FILL, here and in the platform: see docs/cerebras.md.
+# A Model Zoo job on a Cerebras cluster. Fill in each line marked FILL, here and in the platform: see docs/systems.md.
 title: Cerebras training, whole system
 repeats: 3
 platforms: [cerebras]

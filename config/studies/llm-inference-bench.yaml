@@ -1,4 +1,4 @@
-# Published results, downloaded by pinned URL and checksum. See docs/comparing.md.
+# Published results, downloaded by pinned URL and checksum. See docs/public.md.
 title: LLM inference on eight accelerators
 description: >-
   The results of LLM-Inference-Bench, as summaries with no traces. They show the engines of 2024, mostly in single

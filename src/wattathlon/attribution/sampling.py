@@ -1,4 +1,4 @@
-"""What a meter's readings leave unknown about the energy within windows. docs/uncertainty.md has the formulas."""
+"""What a meter's readings leave unknown about the energy within windows. docs/method.md has the formulas."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -18,8 +18,8 @@ OPENING = """\
 <!-- `make docs` writes this page. Edit the keys' docstrings. -->
 
 Every key of a [study file](studies.md), a [platform file](platforms.md) and a
-[list of pinned files](public.md#pin-files-of-your-own). Any other is refused. Most lists also take a single value, and a map's
-names are your own. `workflow/schemas/` has JSON schemas for editors.
+[list of pinned files](public.md#pin-files-of-your-own). Any other is refused. Most lists also take a single value,
+and a map's names are your own. `workflow/schemas/` has JSON schemas for editors.
 """
 TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true or false"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
