@@ -231,3 +231,31 @@ def test_a_jetsons_own_gpu_is_not_added_to_its_rail(tmp_path, gpus, name, total_
     rail = {"in1_label": "VDD_GPU", "in1_input": 20_000, "curr1_input": 3100}
     files(tmp_path / "bus/i2c/drivers/ina3221/2-0040/hwmon/hwmon1", rail)
     assert measure(tmp_path, gpus(name=name))["energy_j"] == approx(total_j)
+
+
+@pytest.mark.parametrize("fault", ["", "old-driver", "grace"])
+def test_reads_together_and_alone_give_what_the_binding_gives(tmp_path, gpus, fault):
+    set_time = gpus(gpus=4, fault=fault)
+    set_time(1)
+    source = find(tmp_path)["nvml"]
+    channels = [channel for channel in source.channels if not channel.meter.is_condition]
+    read_all = source.read_together([channel.read for channel in channels])
+    set_time(10**6)
+    assert read_all()[1::2] == [channel.read() for channel in channels]
+    handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(4))
+    counters = [channel.read() for channel in channels if channel.meter.quantity == "energy"]
+    assert counters == list(map(pynvml.nvmlDeviceGetTotalEnergyConsumption, handles))
+    assert min(counters) > 2**32
+
+
+@pytest.mark.parametrize("settings", [{"fault": "no-counter"}, {"fault": "old-driver"}, {"w": 0}])
+def test_a_read_that_fails_never_repeats_the_last_value(tmp_path, gpus, settings):
+    gpus()
+    source = find(tmp_path)["nvml"]
+    reads = [channel.read for channel in source.channels[:2]]
+    read_all = source.read_together(reads)
+    assert read_all()[3] == 60_000
+    gpus(**settings)
+    assert read_all() is None
+    with pytest.raises((pynvml.NVMLError, ValueError)):
+        [read() for read in reads]

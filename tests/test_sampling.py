@@ -16,7 +16,7 @@ import wattathlon
 from helpers import write
 from wattathlon.record import pace
 from wattathlon.record.markers import now_ns
-from wattathlon.record.meter import Channel, Meter
+from wattathlon.record.meter import Channel, Found, Meter
 from wattathlon.record.sampler import Sampler
 
 HOUR_NS = 3600 * 10**9
@@ -36,7 +36,7 @@ def channel(name, *outcomes):
 
 
 def first_and_last_sample(path, channels, **options):
-    sampler = Sampler(path, dict(enumerate(channels, start=3)), lambda: None, **options)
+    sampler = Sampler(path, dict(enumerate(channels, start=3)), Found(**options), lambda: None)
     sampler.start()
     assert sampler.sampled.wait(30)
     sampler.stop()
@@ -70,7 +70,7 @@ def test_a_sampler_that_cannot_write_tells_at_once(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     told = threading.Event()
-    sampler = Sampler(tmp_path / "s.csv", {0: channel("a", 1)}, told.set)
+    sampler = Sampler(tmp_path / "s.csv", {0: channel("a", 1)}, Found(), told.set)
     with monkeypatch.context() as patch:
         patch.setattr(os, "write", full)
         sampler.run()
@@ -144,3 +144,11 @@ def test_a_forked_child_marks_in_a_file_of_its_own_and_ends_none_of_its_parents(
 def test_prompt_wakes_leave_a_users_nice_value_alone():
     script = "import os, wattathlon.record.pace as p; n = os.nice(3); p.ask_for_prompt_wakes(); assert os.nice(0) == n"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_channels_are_read_one_by_one_only_while_one_gives_no_value(tmp_path):
+    together = iter([[10, 1], None, [20, 4]])
+    source = Found(read_together=lambda _: together.__next__)
+    sampler = Sampler(tmp_path / "s.csv", {0: channel("a", OSError("lost"), 3)}, source, lambda: None)
+    readings = [sampler._together().split(b",")[2] for _ in range(4)]
+    assert readings == [b"1\n", b"\n# a gave no value: lost\n", b"3\n", b"4\n"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, List, Mapping, Optional, Sequence
 
 from wattathlon.record.units import size_of, split_unit
 
@@ -104,6 +104,10 @@ class Channel:
     """Return one reading as the sensor gave it. Raise if there is none; never invent a zero."""
 
 
+ReadAll = Callable[[], Optional[List[int]]]
+"""Returns a monotonic time and an integer reading for each channel, in one list, or None if any has no value."""
+
+
 @dataclass
 class Found:
     """The channels of one source, and a message for each sensor that exists but cannot be used."""
@@ -115,6 +119,8 @@ class Found:
     poll: Callable[[], None] | None = None
     """Fetches one sample for all channels, which then only look it up. It is stamped midway through this call."""
     close: Callable[[], None] | None = None
+    read_together: Callable[[Sequence[Callable[[], float]]], ReadAll | None] | None = None
+    """Given its channels' reads, may return a cheaper way to make them all."""
 
     @property
     def at_edges(self) -> bool:

@@ -24,7 +24,7 @@ from wattathlon.files import slug, write_json
 from wattathlon.record.format import METERS, SAMPLES_FOLDER
 from wattathlon.record.markers import now_ns
 from wattathlon.record.meter import Found, Wanted
-from wattathlon.record.meters import discover, messages_of, meters_of, release
+from wattathlon.record.meters import CONDITION_PERIOD_S, discover, messages_of, meters_of, release
 from wattathlon.record.pace import ask_for_prompt_wakes
 from wattathlon.record.sampler import Sampler
 
@@ -81,9 +81,11 @@ def _samplers(folder: Path, found: dict[str, Found], ring: Callable[[], object])
         slow = {n: channel for n, channel in channels.items() if channel.meter.is_condition and not source.poll}
         paced = {n: channel for n, channel in channels.items() if n not in slow}
         if paced:
-            yield Sampler(folder / f"{slug(name)}.csv", paced, ring, source.poll, source.at_edges)
+            yield Sampler(folder / f"{slug(name)}.csv", paced, source, ring)
         if slow:
-            yield Sampler(folder / f"{slug(name)}.conditions.csv", slow, ring, at_edges=False)
+            yield Sampler(
+                folder / f"{slug(name)}.conditions.csv", slow, Found(max_rate_hz=1 / CONDITION_PERIOD_S), ring
+            )
 
 
 def _wait_for_all(waits: list[Callable[[float], object]]) -> None:

@@ -15,7 +15,7 @@ from typing import Callable
 from wattathlon.errors import WattathlonError
 from wattathlon.record.format import Appender
 from wattathlon.record.markers import now_ns
-from wattathlon.record.meter import Channel
+from wattathlon.record.meter import Channel, Found
 from wattathlon.record.pace import Pace, cheapest_pace
 
 MOST_CAUSES = 3
@@ -25,26 +25,23 @@ class Sampler(threading.Thread):
     """Samples those channels of one source that share a pace."""
 
     def __init__(
-        self,
-        path: Path,
-        channels: dict[int, Channel],
-        on_failure: Callable[[], object],
-        poll: Callable[[], None] | None = None,
-        at_edges: bool = True,
+        self, path: Path, channels: dict[int, Channel], source: Found, on_failure: Callable[[], object]
     ) -> None:
         super().__init__(daemon=True)
         self.file = Appender(path)
         self.sampled = threading.Event()
-        self.at_edges = at_edges
+        self.at_edges = source.at_edges
         self.failure: str | None = None
         self._channels = list(channels.values())
         self._reads = [channel.read for channel in self._channels]
         self._lines = "".join(f"{number},%s,%s\n" for number in channels)
         self._lines_of_integers = self._lines.replace("%s", "%d").encode()
         self._on_failure = on_failure
-        self._poll = poll
+        self._poll = source.poll
+        self._read_all = source.read_together(self._reads) if source.read_together else None
+        self._were_integers = True
         period_ns = round(1e9 * min(channel.meter.period_s or 1 for channel in self._channels))
-        self._pace = cheapest_pace(period_ns) if at_edges and not poll else Pace(period_ns)
+        self._pace = cheapest_pace(period_ns) if source.at_edges and not source.poll else Pace(period_ns)
         self._reported: dict[str, set[str]] = {channel.meter.name: set() for channel in self._channels}
         self._stopping = False
 
@@ -63,7 +60,7 @@ class Sampler(threading.Thread):
         self._on_failure()
 
     def run(self) -> None:
-        sample = partial(self._polled, self._poll) if self._poll else self._read
+        sample = partial(self._polled, self._poll) if self._poll else self._together
         write, wait = self.file.write, self._pace.wait
         try:
             write(sample())
@@ -76,6 +73,11 @@ class Sampler(threading.Thread):
                     return
         except WattathlonError as error:
             self.fail(str(error))
+
+    def _together(self) -> bytes:
+        """While a channel gives no value, each is read by itself, which tells the cause."""
+        fields = self._read_all() if self._read_all and self._were_integers else None
+        return self._lines_of_integers % tuple(fields) if fields else self._read()
 
     def _polled(self, poll: Callable[[], None]) -> bytes:
         before_ns = now_ns()
@@ -104,6 +106,7 @@ class Sampler(threading.Thread):
             fields.append(polled_ns or (before_ns + after_ns) // 2)
             fields.append(reading)
             before_ns = after_ns
+        self._were_integers = are_integers
         return self._lines_of_integers % tuple(fields) if are_integers else (self._lines % tuple(fields)).encode()
 
     def _no_value(self, channel: Channel, error: Exception) -> str:

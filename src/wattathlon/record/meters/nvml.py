@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 from wattathlon.record.meter import Channel, Found, Meter, Wanted
 from wattathlon.record.meters import vendor
-from wattathlon.record.meters.nvml_reads import Reads
+from wattathlon.record.meters.nvml_reads import Reads, read_together
 from wattathlon.record.meters.sysfs import optional_integer
 from wattathlon.record.meters.vendor import first_working, optional
 
@@ -37,7 +37,7 @@ class Boards(Found):
 
 
 def find(wanted: Wanted) -> Found:
-    found = Boards()
+    found = Boards(read_together=read_together)
     try:
         import pynvml
     except ImportError:
@@ -178,8 +178,8 @@ class _Board:
             "sm_clock": number("ClockInfo", SM_CLOCK),
             "memory_clock": number("ClockInfo", MEMORY_CLOCK),
             "temperature": number("Temperature", DIE_SENSOR),
-            "memory_used": number("MemoryInfo", bits=64, at=2, of=3),
-            "utilisation": number("UtilizationRates", at=0, of=2),
+            "memory_used": number("MemoryInfo", bits=64, at=2),
+            "utilisation": number("UtilizationRates"),
             "power_limit": lambda: limit_mw() / 1000,
             "throttling": lambda: reasons() & ~IDLE_BIT,
         }
