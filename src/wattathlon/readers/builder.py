@@ -11,7 +11,7 @@ from wattathlon.errors import InputError
 from wattathlon.files import HEAD_BYTES, read_bytes
 from wattathlon.readers.clock import SECOND_NS, Stamps
 from wattathlon.readers.column import column_of, row_type
-from wattathlon.readers.device_parts import EMPTY, Readings, Times, readings_of
+from wattathlon.readers.device_parts import EMPTY, DeviceRows, Readings, Times, readings_of
 from wattathlon.readers.grid import Grid, joined, matches, words
 from wattathlon.readers.layout import PLAIN, Layout, option
 from wattathlon.readers.naming import unit_in
@@ -78,7 +78,7 @@ class Builder:
         self.grid, self.layout, self._zone = grid, layout, zone
         self.recording = Recording(format_name, 0, 0, warnings=grid.warnings)
         self._times: Times | None = None
-        self._devices: list[Integers] = []
+        self._devices = DeviceRows([])
         self._numbers: dict[int, int] = {}
         self._read: dict[tuple[str, int | None], Readings] = {}
         self._unreadable: set[str] = set()
@@ -101,18 +101,18 @@ class Builder:
     @stamps.setter
     def stamps(self, stamps: Stamps) -> None:
         self._times = Times(stamps, self._zone, self.grid.path)
-        self._times.divide(self._devices)
+        self._times.divide(self._devices.rows)
 
     def devices(self, *columns: str | None, infer: bool = True) -> dict[str, Integers]:
         """Return each device's rows, by its cells in these columns. With none, devices that take turns are numbered."""
         named = self._by_columns(columns)
         devices = self._by_turns(infer) if named is None else named
-        self._devices = list(devices.values())
-        self._numbers = {id(rows): number for number, rows in enumerate(self._devices)}
+        self._devices = DeviceRows(list(devices.values()))
+        self._numbers = {id(rows): number for number, rows in enumerate(self._devices.rows)}
         self._read = {key: readings for key, readings in self._read.items() if key[1] is None}
         if self._times:
-            self._times.divide(self._devices)
-        return devices
+            self._times.divide(self._devices.rows)
+        return dict(zip(devices, self._devices.rows, strict=True))
 
     def _by_columns(self, columns: tuple[str | None, ...]) -> dict[str, Integers] | None:
         named = [self.grid.named(name, "device_column") for name in self.layout.device_column or []]
@@ -238,7 +238,7 @@ class Builder:
         if (column, device) not in self._read:
             found = written(self.grid, column, self.layout)
             if device is None:
-                self._read[column, None] = readings_of(found, [self._all_rows()])[0]
+                self._read[column, None] = readings_of(found, DeviceRows([self._all_rows()]))[0]
             else:
                 self._read |= {(column, number): own for number, own in enumerate(readings_of(found, self._devices))}
         return self._read[column, None][rows] if device is None and rows is not None else self._read[column, device]

@@ -1,17 +1,21 @@
 """A table's readings and times, device by device, so that no column is held both whole and in parts."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattathlon.readers.clock import Stamps
 from wattathlon.readers.column import index_type, picked
 from wattathlon.readers.numbers import Written
 from wattathlon.readers.recording import Floats, Integers
-from wattathlon.readers.spool import Kept, Spool
+from wattathlon.readers.spool import Kept, Spool, mapped
 
 EMPTY = -1
+BLOCKS_HELD = 16
 
 
 @dataclass(frozen=True)
@@ -25,15 +29,33 @@ class Readings:
         return Readings(self.values[rows], self.units, self.unit_index[rows])
 
 
-def readings_of(column: Written, devices: list[Integers]) -> list[Readings]:
+class DeviceRows:
+    """Each device's rows, which in a long table are in memory only while they are used."""
+
+    def __init__(self, rows: list[Integers]) -> None:
+        every, self._free = mapped(np.concatenate([np.empty(0, np.int32), *rows]))
+        self.rows = np.split(every, np.cumsum([own.size for own in rows]))[:-1]
+
+    def picked(self, blocks: Iterable[NDArray[Any]], kind: Any) -> list[NDArray[Any]]:
+        """Return each device's values out of a column's blocks."""
+        return picked(self._freeing(blocks), self.rows, kind)
+
+    def _freeing(self, blocks: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+        for number, block in enumerate(blocks):
+            if number % BLOCKS_HELD == 0:
+                self._free()
+            yield block
+
+
+def readings_of(column: Written, devices: DeviceRows) -> list[Readings]:
     """Read a column once for all devices."""
     kind = index_type(len(column.units))
     codes = np.where(column.shapes.matching(""), EMPTY, column.unit_index).astype(kind)
     if (codes == codes[0]).all():
-        indices = [np.broadcast_to(codes[0], rows.size) for rows in devices]
+        indices = [np.broadcast_to(codes[0], rows.size) for rows in devices.rows]
     else:
-        indices = picked(column.shapes.parts(codes), devices, kind)
-    values = picked(column.blocks(), devices, np.float64)
+        indices = devices.picked(column.shapes.parts(codes), kind)
+    values = devices.picked(column.blocks(), np.float64)
     return [Readings(own, column.units, index) for own, index in zip(values, indices, strict=True)]
 
 

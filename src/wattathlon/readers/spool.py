@@ -1,10 +1,12 @@
 """Where a long table's cells wait to be read, so that its text is never in memory as a whole."""
 
+import mmap
 import os
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from io import FileIO
 from typing import Any
@@ -54,3 +56,14 @@ class Spool:
                 f"a temporary file in {tempfile.gettempdir()} was cut short. Set TMPDIR to another folder."
             )
         return array
+
+
+def mapped(array: NDArray[Any]) -> tuple[NDArray[Any], Callable[[], None]]:
+    """Return a large array as a view of a temporary file, and a function that frees what has been read of it."""
+    if array.nbytes > MEMORY_BYTES // 4:
+        with suppress(OSError), tempfile.TemporaryFile() as file:
+            file.write(array.data)
+            file.flush()
+            pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return np.frombuffer(pages, array.dtype), partial(pages.madvise, mmap.MADV_DONTNEED)
+    return array, lambda: None
