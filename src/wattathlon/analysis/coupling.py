@@ -13,7 +13,6 @@ from wattathlon.analysis.table import Findings, Table
 from wattathlon.analysis.traces import Power, Terms, Traces, ancestors, fullest_recording
 from wattathlon.attribution.study import SUBSYSTEM_ORDER, in_order
 from wattathlon.attribution.tree import Tree, weakest
-from wattathlon.dataset.series import Booleans
 from wattathlon.readers.recording import Floats, Integers
 from wattathlon.study.spec import Analysis
 
@@ -104,9 +103,10 @@ def _series(power: Power, settings: Analysis, edges_ns: Integers, watts: Floats)
     trains = False
     for attempt in recording.attempts:
         stretches = power.stretches(settings.training_phases, attempt.start_ns, attempt.end_ns or recording.end_ns)
-        inside = _within(edges_ns, stretches) & ~np.isnan(levels[0])
+        inside = _within(edges_ns, stretches)
+        inside = inside[~np.isnan(levels[0, inside])]
         trains |= bool(stretches)
-        if inside.any():  # The step from one run's level to the next one's is not within training.
+        if inside.size:  # The step from one run's level to the next one's is not within training.
             training[:, inside] = levels[:, inside] - levels[:, inside].mean(axis=1, keepdims=True)
     forms = {"levels": levels, "differences": np.diff(levels), **({"training": training} if trains else {})}
     # The last digits of a constant must not pass for changes.
@@ -114,13 +114,13 @@ def _series(power: Power, settings: Analysis, edges_ns: Integers, watts: Floats)
     return {name: np.where(np.abs(form) < least_w, 0.0, form) for name, form in forms.items()}
 
 
-def _within(edges_ns: Integers, stretches: list[tuple[int, int]]) -> Booleans:
-    """Tell which bins lie inside a stretch, less its first and last: a reading there may reach across its edge."""
-    inside = np.zeros(edges_ns.size - 1, dtype=bool)
+def _within(edges_ns: Integers, stretches: list[tuple[int, int]]) -> Integers:
+    """List the bins inside a stretch, less its first and last: a reading there may reach across its edge."""
+    inside = [np.empty(0, np.int64)]
     for start_ns, end_ns in stretches:
         first, last = np.searchsorted(edges_ns, start_ns), np.searchsorted(edges_ns, end_ns, side="right") - 1
-        inside[first + 1 : max(last - 1, 0)] = True
-    return inside
+        inside.append(np.arange(first + 1, last - 1))
+    return np.concatenate(inside)
 
 
 def _why_not(first: Floats, second: Floats) -> str:

@@ -33,6 +33,10 @@ class Energies:
         named = None if phases is None else tuple(phases), None if subsystems is None else tuple(subsystems)
         return self._run(self._rows[run]).of(*named)
 
+    def seconds(self, run: str, phases: Collection[str]) -> float:
+        """Return the time in these phases; NaN if the run has none of them."""
+        return self._run(self._rows[run]).seconds(phases)
+
 
 class _Run:
     """One row of the study, in Python's own numbers, which are the faster for a few at a time."""
@@ -50,6 +54,10 @@ class _Run:
         if (phases, subsystems) not in self._sums:
             self._sums[phases, subsystems] = self._sum(phases, subsystems) if self._counted else Estimate(np.nan)
         return self._sums[phases, subsystems]
+
+    def seconds(self, phases: Collection[str]) -> float:
+        each_s = [self._values["duration"].item(self._row, n) for name, n in self._columns.items() if name in phases]
+        return math.fsum(each_s) if each_s else math.nan
 
     def _sum(self, phases: Names, subsystems: Names) -> Estimate:
         columns = tuple(column for name, column in self._columns.items() if phases is None or name in phases)

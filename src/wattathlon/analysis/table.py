@@ -48,7 +48,8 @@ def _cells(column: pd.Series, is_text: bool) -> list[str]:
     if is_text:
         return column.astype(str).str.replace(FORMULA_START, "'", regex=True).fillna("").tolist()
     codes, values = column.factorize()
-    written = [f"{value:z.12g}" if column.dtype.kind == "f" else str(int(value)) for value in values.tolist()]
+    numbers: list[Any] = values.tolist()
+    written = [f"{value:z.12g}" if column.dtype.kind == "f" else str(int(value)) for value in numbers]
     return list(map([*written, ""].__getitem__, codes.tolist()))
 
 

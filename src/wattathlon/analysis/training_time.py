@@ -123,8 +123,7 @@ def _bases(covered: Row, basis: str) -> Row:
 
 
 def _seconds(results: Results, runs: pd.DataFrame, names: list[str]) -> pd.Series:
-    phases = results.phases[results.phases.phase.isin(names) & results.phases.run.isin(runs.run)]
-    return runs.run.map(phases.groupby("run").duration_s.sum()).astype(float)
+    return pd.Series([results.energies.seconds(run, names) for run in runs.run], runs.index, dtype=float)
 
 
 def _mean(values: pd.Series, runs: pd.DataFrame) -> Estimate:

@@ -72,7 +72,7 @@ class Estimate:
         """NaN where the divisor is 0."""
         divisor = _estimate(other)
         below = divisor.value
-        inverse = 1 / (np.float64(below or np.nan) if np.isscalar(below) else np.where(below == 0, np.nan, below))
+        inverse = 1 / (np.float64(below or np.nan) if isinstance(below, float) else np.where(below == 0, np.nan, below))
         moved = weighted([(inverse, self), (-self.value * inverse**2, divisor)])
         return Estimate(self.value * inverse, moved.errors, moved.biases)
 
@@ -109,7 +109,7 @@ def condensed(estimates: dict[str, Estimate], name: Hashable) -> dict[str, Estim
     for component in (component for component in COMPONENTS if component not in SHARED):
         causes = dict.fromkeys(cause for one in known.values() for cause in one.errors if cause[0] == component)
         moves = [[one.errors.get(cause, 0.0) for one in known.values()] for cause in causes]
-        for number, row in enumerate(np.linalg.qr(moves, mode="r").tolist() if moves else []):
+        for number, row in enumerate(np.asarray(np.linalg.qr(moves, mode="r")).tolist() if moves else []):
             for key, error in zip(known, row, strict=True):
                 errors[key] |= {(component, (name, number)): error} if error else {}
     return estimates | {key: Estimate(one.value, errors[key], one.biases) for key, one in known.items()}

@@ -17,7 +17,7 @@ from wattathlon.record.meter import Meter
 class Estimates:
     """Arrays over an account's phases, with one more place at the end for all of them together."""
 
-    errors: dict[str, Errors]
+    errors: Mapping[str, Errors]
     meters: dict[str, Estimate]
     subsystems: dict[str, Estimate]
     total: Estimate
