@@ -12,7 +12,7 @@ from wattathlon import files
 from wattathlon.dataset.cache import ParsedLogs
 from wattathlon.errors import InputError
 from wattathlon.readers import clock, column, grid, read_path, splitting, spool, steps
-from wattathlon.readers.layout import PLAIN
+from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.readers.rows import text_rows
 
 START_S = 1_700_000_000
@@ -123,3 +123,9 @@ def test_meters_share_their_times_in_the_cache_too(tmp_path):
     cpu, gpu = ParsedLogs(tmp_path).read("log", lambda: read_path(path, None, PLAIN)).samples.values()
     assert cpu.time_ns is gpu.time_ns
     assert (cpu.reading.tolist(), gpu.reading.tolist()) == ([100] * 5, [0, 1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("header", ["time,value,unit", "timestamp,power.draw [W],name"])
+def test_more_devices_than_rows_are_refused(tmp_path, header):
+    with pytest.raises(InputError, match=r"1 row\(s\) of readings, too few for 2 devices"):
+        read_path(saved(tmp_path, [header, f"{START_S},5,W"]), None, Layout(devices=2))

@@ -127,6 +127,9 @@ class Builder:
     def _by_turns(self, infer: bool) -> dict[str, Integers]:
         stamps = self.stamps if infer or self.layout.devices else None
         count = self.layout.devices or (count_turns(stamps.ns) if stamps else 1)
+        if count > len(self.grid):
+            cause = f"it has {len(self.grid)} row(s) of readings, too few for {count} devices."
+            raise InputError(f"{self.grid.path}: {cause} Correct {option('devices')}.")
         if not self.layout.devices and (count > 1 or (infer and not stamps and len(self.grid) > 1)):
             taken = f"By its times, {count} devices take turns" if count > 1 else "All rows are taken for one device's"
             cause = f"{self.grid.path.name} has no device column. {taken}"
