@@ -28,6 +28,7 @@ PUBLIC_DOMAINS = """
     openai.com openxmlformats.org orcid.org purl.org python.org pytorch.org readthedocs.io schedmd.com spdx.org w3.org
     zenodo.org
 """.split()  # noqa: SIM905
+PUBLIC_ENDINGS = tuple(f".{domain}" for domain in PUBLIC_DOMAINS)
 TOP_LEVEL = (
     "com|org|net|edu|gov|mil|int|io|ai|cloud|local|localdomain|internal|lan|cluster|example|test|invalid"
     "|at|au|be|br|ca|ch|cn|cz|de|dk|es|eu|fi|fr|gr|hk|ie|il|in|it|jp|kr|lu|nl|no|nz|pl|ru|sa|se|sg|tw|uk|us|za"
@@ -173,5 +174,5 @@ def is_address(text: str) -> bool:
 def is_private_host(name: str) -> bool:
     if ":" in name or re.fullmatch(r"\d+(\.\d+)+", name):
         return is_address(name)
-    is_public = any(f".{name.lower()}".endswith(f".{domain}") for domain in PUBLIC_DOMAINS)
+    is_public = f".{name.lower()}".endswith(PUBLIC_ENDINGS)
     return bool(re.fullmatch(r"\w[\w.-]*", name)) and not is_public and name.lower().partition(".")[0] != "localhost"

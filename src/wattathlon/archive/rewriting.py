@@ -22,6 +22,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from wattathlon.archive.substitution import Edit, Keys
+from wattathlon.files import parse_json
 from wattathlon.readers.excerpt import INDEX
 from wattathlon.readers.rows import PARQUET, WORKBOOK
 from wattathlon.record.format import HEADER, LINES_FOLDER, LOGS_FOLDER, OUTPUT, SAMPLES_FOLDER
@@ -156,7 +157,7 @@ def _edited(text: str, path: Path, edit: Edit) -> str:
 
 def _edited_line(text: str, edit: Edit, indent: int | None) -> str:
     try:
-        content = json.loads(text)
+        content = parse_json(text)
     except ValueError:
         return edit(text, ())
     edited = json.dumps(edited_json(content, edit), indent=indent)

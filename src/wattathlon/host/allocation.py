@@ -38,7 +38,8 @@ def read_allocation(folder: Path) -> Allocation | None:
     cpus = _number(job.get("NumCPUs"))
     has_all = bool(usable and cpus and None not in usable and cpus >= sum(filter(None, usable)))
     is_alone = optional_text(folder / NEIGHBOURS).split() == [job_id]
-    gpus = re.search(r"gres/gpu=(\d+)", job.get("AllocTRES", job.get("TRES", "")))
+    gpus = re.search(r"gres/gpu=(\d{1,9})", job.get("AllocTRES", job.get("TRES", "")))
+    begun = _number(begun_s)
     limit_s, run_s = _seconds(job.get("TimeLimit", "")), _seconds(job.get("RunTime", ""))
     return Allocation(
         job_id,
@@ -48,7 +49,7 @@ def read_allocation(folder: Path) -> Allocation | None:
         cpus,
         int(gpus[1]) if gpus else None,
         has_all and is_alone and job.get("OverSubscribe") in ("NO", "OK") and not _is_forced(folder),
-        int(begun_s) + limit_s - (run_s or 0) if limit_s else None,
+        begun + limit_s - (run_s or 0) if limit_s and begun else None,
     )
 
 
@@ -64,9 +65,9 @@ def _fields(text: str) -> dict[str, str]:
 
 
 def _number(text: str | None) -> int | None:
-    return int(text) if text and text.isdigit() else None
+    return int(text) if text and text.isdecimal() and len(text) < 20 else None
 
 
 def _seconds(text: str) -> int | None:
-    parts = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", text)
+    parts = re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}):(\d{1,9}):(\d{1,9})", text)
     return sum(int(part or 0) * size for part, size in zip(parts.groups(), (86_400, 3600, 60, 1))) if parts else None

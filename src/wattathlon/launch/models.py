@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError, WattathlonError, how_to_add
-from wattathlon.files import read_text, write_json
+from wattathlon.files import parse_json, read_text, write_json
 from wattathlon.launch.model_files import CONFIG, WEIGHTS_INDEX, check_config, lacking_weights
 from wattathlon.record.format import Run
 from wattathlon.study.plan import Plan
@@ -72,9 +72,11 @@ class Models:
     def _pins(self) -> dict[str, str]:
         remedy = "Correct it, or delete it and run: wattathlon prepare"
         try:
-            pins = json.loads(read_text(self.pins_path)) if self.pins_path.exists() else {}
+            pins = parse_json(read_text(self.pins_path)) if self.pins_path.exists() else {}
         except json.JSONDecodeError as error:
             raise InputError(f"{self.pins_path}:{error.lineno}: not valid JSON. {remedy}") from None
+        except ValueError:
+            pins = None
         if not isinstance(pins, dict) or not all(COMMIT.fullmatch(str(commit)) for commit in pins.values()):
             raise InputError(f"{self.pins_path}: expected a commit's 40 digits for each model. {remedy}")
         return pins

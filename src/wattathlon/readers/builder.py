@@ -63,6 +63,15 @@ def logged(group: str, unit: str, subsystem: str, encloses: str, suffix: str = "
     return Meter(name, group, LOG, unit=unit, subsystem=subsystem, encloses=encloses, **described)
 
 
+def evenly_spaced(count: int, layout: Layout, path: Path) -> Integers:
+    """Give times to the samples of a log that has none."""
+    if count * (layout.interval_s or 1) > LONGEST_S:
+        raise InputError(
+            f"{path}: at that interval its readings would last for decades. Correct {option('interval_s')}."
+        )
+    return np.arange(count) * round((layout.interval_s or 1) * SECOND_NS)
+
+
 class Builder:
     """Gathers a table's meters. `time` names its time column, if it has one."""
 
@@ -168,7 +177,7 @@ class Builder:
             time_ns = stamps.placed(self._zone, self.grid.path, rows)
         else:
             windowed = meter.quantity.startswith("window_")
-            time_ns = (np.arange(rows.size) + windowed) * round((self.layout.interval_s or 1) * SECOND_NS)
+            time_ns = evenly_spaced(rows.size + windowed, self.layout, self.grid.path)[windowed:]
             window_ns = np.diff(time_ns, prepend=0) if windowed and window_ns is None else window_ns
         samples = Samples(time_ns, reading, None if window_ns is None else time_ns - window_ns)
         again = None if window_ns is not None or meter.is_condition or self.layout.devices else second_block(samples)
@@ -297,6 +306,6 @@ class Builder:
 
 def _bits(text: str) -> float:
     try:
-        return float(int(text, 0))
+        return float(bits) if abs(bits := int(text, 0)) < 2**64 else np.nan
     except ValueError:
         return THROTTLING_WORDS.get(text.lower(), np.nan)

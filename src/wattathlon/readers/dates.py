@@ -37,7 +37,7 @@ def days_of(grid: Grid, column: str, dates: Texts, layout: Layout, row_of: Calla
 def _day(text: str, order: str) -> int | None:
     digits = re.findall(r"\d+", re.sub(r"^(\d{4})(\d\d)(\d\d)\D", r"\1 \2 \3 ", text))
     named = [MONTHS.index(word[:3]) + 1 for word in re.findall("[a-z]+", text.lower()) if word[:3] in MONTHS]
-    if len(digits) + len(named) != 3 or len(named) > 1:
+    if len(digits) + len(named) != 3 or len(named) > 1 or any(len(number) > 8 for number in digits):
         return None
     if len(digits[0]) == 4:
         order = "ymd"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wattathlon.readers.clock import Stamps
 from wattathlon.readers.column import index_type, picked
 from wattathlon.readers.numbers import Written
-from wattathlon.readers.recording import Floats, Integers
+from wattathlon.readers.recording import Floats, Integers, without_excess
 from wattathlon.readers.spool import Kept, Spool, mapped
 
 EMPTY = -1
@@ -55,7 +55,7 @@ def readings_of(column: Written, devices: DeviceRows) -> list[Readings]:
         indices = [np.broadcast_to(codes[0], rows.size) for rows in devices.rows]
     else:
         indices = devices.picked(column.shapes.parts(codes), kind)
-    values = devices.picked(column.blocks(), np.float64)
+    values = devices.picked(map(without_excess, column.blocks()), np.float64)
     return [Readings(own, column.units, index) for own, index in zip(values, indices, strict=True)]
 
 

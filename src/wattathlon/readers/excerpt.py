@@ -13,7 +13,7 @@ from wattathlon.errors import InputError
 from wattathlon.files import read_json, replacing, write_json
 from wattathlon.readers.excerpt_checks import check_index, check_recording
 from wattathlon.readers.layout import Layout
-from wattathlon.readers.recording import NO_CLOCK, Interval, Recording, Samples
+from wattathlon.readers.recording import NO_CLOCK, Interval, Recording, Samples, without_excess
 from wattathlon.record.format import Attempt, Run
 from wattathlon.record.meter import Meter
 
@@ -123,7 +123,11 @@ def _part(paths: dict[str, Path], described: dict[str, Any]) -> Part:
     if table["meter"].null_count or table["time_ns"].null_count:
         raise ValueError(f"a row of {described['samples']} has no meter or no time")
     table = table.sort_by("meter")
-    every = Samples(table["time_ns"].to_numpy(), table["reading"].to_numpy(), table["since_ns"].fill_null(0).to_numpy())
+    every = Samples(
+        table["time_ns"].to_numpy(),
+        without_excess(table["reading"].to_numpy()),
+        table["since_ns"].fill_null(0).to_numpy(),
+    )
     edges = np.searchsorted(table["meter"].to_numpy(), range(len(described["meters"]) + 1))
     for index, meter in enumerate(described["meters"]):
         samples = every[np.arange(edges[index], edges[index + 1])]

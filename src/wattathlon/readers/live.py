@@ -16,7 +16,7 @@ from wattathlon.readers.live_hosts import add_host, add_lost_host, name_by_host,
 from wattathlon.readers.live_output import phases_of
 from wattathlon.readers.naming_apart import named_apart
 from wattathlon.readers.phase_pattern import OUTPUT_FORMATS, Phases
-from wattathlon.readers.recording import Interval, Recording, Samples
+from wattathlon.readers.recording import Interval, Recording, Samples, without_excess
 from wattathlon.record import format as stored
 from wattathlon.record import stored_shapes
 from wattathlon.record.markers import PHASES_FOLDER
@@ -124,7 +124,7 @@ def _read_samples(folder: Path, meters: list[Meter], offset_ns: int, warnings: l
         if damaged:
             warnings.append(f"{path.name}: {len(damaged)} damaged line(s) skipped, from line {damaged[0]}")
     return {
-        meter.name: Samples(np.array(time_ns, dtype=np.int64), np.array(reading, dtype=np.float64))
+        meter.name: Samples(np.array(time_ns, dtype=np.int64), without_excess(np.array(reading, dtype=np.float64)))
         for meter, time_ns, reading in zip(meters, times_ns, readings, strict=True)
     }
 

@@ -13,7 +13,7 @@ from wattathlon.files import read_head, read_log
 from wattathlon.readers.clock import CLOCK_CHANGE_S, ZONE_OPTION, to_unix_ns
 from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.readers.mllog import MARK, read_events
-from wattathlon.readers.recording import Interval, Recording, Samples, show_time
+from wattathlon.readers.recording import LARGEST, Interval, Recording, Samples, show_time
 from wattathlon.record.format import COMPLETE, FAILED, Attempt, Run
 from wattathlon.record.meter import Meter
 
@@ -31,7 +31,6 @@ STAMP = re.compile(r"(\d\d?)-(\d\d?)-(\d{4}) +(\d\d?):(\d\d):(\d\d)(?:[.,](\d{1,
 NO_VALUE = ("", "nan", "n/a", "[n/a]", "na", "null", "-")
 SAMPLE_RATES = ("result_samples_per_second", "result_completed_samples_per_sec")
 TOKEN_RATES = ("result_tokens_per_second", "result_completed_tokens_per_second")
-LARGEST_COUNT = 1e30
 
 WALL = Meter(
     name="wall",
@@ -178,7 +177,7 @@ def _read_values(path: Path, warnings: list[str]) -> dict[str, Any]:
 
 def _number(values: dict[str, Any], *keys: str) -> float | None:
     numbers = (values.get(key) for key in keys)
-    return next((float(n) for n in numbers if isinstance(n, int | float) and 0 < n < LARGEST_COUNT), None)
+    return next((float(n) for n in numbers if isinstance(n, int | float) and 0 < n < LARGEST), None)
 
 
 def _check_duration(values: dict[str, Any], duration_s: float, path: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from wattathlon.errors import InputError
 from wattathlon.files import read_text
-from wattathlon.readers.recording import Samples
+from wattathlon.readers.recording import Samples, without_excess
 
 RAW_PREFIX = "raw-"
 """Starts the names of the replies that Wattathlon asked for itself, which hold the stored samples."""
@@ -115,7 +115,7 @@ def _series(item: Any, metric: str, path: Path, number: int, pulled: bool) -> Se
     if not isinstance(pairs, list):
         raise InputError(f"{place}: it has no list of `values`. {AS_IT_CAME}")
     time_s, reading = np.array([_sample(pair, place) for pair in pairs]).reshape(-1, 2).T
-    samples = Samples(np.round(time_s * 1000).astype(np.int64) * 10**6, np.where(np.isinf(reading), np.nan, reading))
+    samples = Samples(np.round(time_s * 1000).astype(np.int64) * 10**6, without_excess(reading))
     return Series(metric, labels, samples, path, False if instant else pulled or None)
 
 

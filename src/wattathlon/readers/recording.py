@@ -17,6 +17,9 @@ OWN_CLOCK = "own"
 """Durations are true, but the origin is unknown."""
 NO_CLOCK = "none"
 """The samples have an order and no times. They are numbered as if a second apart."""
+LARGEST = 1e30
+"""No reading, time or count is larger. Sums and products of such numbers stay finite."""
+
 LOG = "log"
 """The source of the meters in another tool's log."""
 
@@ -108,6 +111,12 @@ class Recording:
                 times_ns += [int(starts_ns.min()), int(samples.time_ns.max())]
         self.start_ns, self.end_ns = min(times_ns, default=0), max(times_ns, default=0)
         return self
+
+
+def without_excess(values: Floats) -> Floats:
+    """Some tools write the largest double for no value."""
+    excess = (values > LARGEST) | (values < -LARGEST)
+    return np.where(excess, np.nan, values) if excess.any() else values
 
 
 def show_time(time_ns: int) -> str:

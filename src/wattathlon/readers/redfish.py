@@ -12,7 +12,7 @@ import numpy as np
 
 from wattathlon.errors import InputError
 from wattathlon.files import read_head, read_text
-from wattathlon.readers.clock import SECOND_NS
+from wattathlon.readers.builder import evenly_spaced
 from wattathlon.readers.grid import Grid
 from wattathlon.readers.layout import Layout, option
 from wattathlon.readers.recording import NO_CLOCK, OWN_CLOCK, Integers, Recording, Samples
@@ -133,7 +133,7 @@ def _gather(
 def _times(series: _Series, recording: Recording, place: Path, zone: str | None, layout: Layout) -> Integers:
     if not series.times and not layout.time_column:
         recording.clock = OWN_CLOCK if layout.interval_s else NO_CLOCK
-        return np.arange(len(series.values)) * round((layout.interval_s or 1) * SECOND_NS)
+        return evenly_spaced(len(series.values), layout, place)
     if len(series.times) < len(series.values):
         cause = f"{len(series.values) - len(series.times)} reading(s) of {series.first.name} have no time"
         raise InputError(f"{place}: {cause}. Remove them, or name the field with {option('time_column')}.")

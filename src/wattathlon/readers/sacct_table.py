@@ -2,11 +2,12 @@
 
 import re
 from itertools import product
+from math import prod
 
 from wattathlon.errors import InputError
 
 RULER = re.compile(r" *-+( +-+)* *")
-MOST_NODES = 1_000_000
+MOST_NODES = 200_000
 
 Row = dict[str, str]
 
@@ -44,17 +45,25 @@ def rows(text: str, source: object) -> dict[int, Row]:
 
 
 def nodes_of(node_list: str) -> set[str]:
-    """Expand `gpu[01-03,07],login` into its names."""
-    names: set[str] = set()
-    for item in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", node_list):
-        pieces = [_numbers(piece) if piece[0] == "[" else [piece] for piece in re.findall(r"\[[^\]]*\]|[^\[]+", item)]
-        names.update("".join(parts) for parts, _ in zip(product(*pieces), range(MOST_NODES), strict=False))
-    return names
+    """Expand `gpu[01-03,07],login` into its names. A list of more nodes than any machine has names none."""
+    items = [re.findall(r"\[[^\]]*\]|[^\[]+", item) for item in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", node_list)]
+    if sum(prod(map(_count, pieces)) for pieces in items) > MOST_NODES:
+        return set()
+    return {"".join(parts) for pieces in items if all(map(_count, pieces)) for parts in product(*map(_spelt, pieces))}
 
 
-def _numbers(bracket: str) -> list[str]:
-    ranges = re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", bracket)
-    return [str(n).zfill(len(first)) for first, last in ranges for n in range(int(first), int(last or first) + 1)]
+def _ranges(bracket: str) -> list[tuple[range, int]]:
+    """Return each range with the width of its numbers."""
+    found = re.findall(r"(\d{1,18})(?:-(\d{1,18}))?", bracket)
+    return [(range(int(first), int(last or first) + 1), len(first)) for first, last in found]
+
+
+def _count(piece: str) -> int:
+    return sum(len(numbers) for numbers, _ in _ranges(piece)) if piece[0] == "[" else 1
+
+
+def _spelt(piece: str) -> list[str]:
+    return [str(n).zfill(width) for numbers, width in _ranges(piece) for n in numbers] if piece[0] == "[" else [piece]
 
 
 def _field(heading: str) -> str:

@@ -6,11 +6,12 @@ only those that may be no data.
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow
@@ -53,8 +54,15 @@ Judge = Callable[[Row], bool]
 def part_of(rows: list[Row], width: int) -> Part:
     """A short row lacks its last cells."""
     by_column = zip_longest(range(width), *(cells[:width] for _, cells in rows), fillvalue="")
-    columns = [compute.utf8_trim(pyarrow.array(cells[1:], TEXT), PADDING) for cells in by_column]
+    columns = [compute.utf8_trim(_array_of(cells[1:]), PADDING) for cells in by_column]
     return np.array([line for line, _ in rows], dtype=np.int64), columns
+
+
+def _array_of(cells: Sequence[Any]) -> Texts:
+    try:
+        return pyarrow.array(cells, TEXT)
+    except UnicodeEncodeError:  # JSON can spell half a character.
+        return pyarrow.array([cell.encode(errors="replace") for cell in cells], TEXT)
 
 
 def split(texts: Iterable[str], header: Header, is_data: Judge, path: Path) -> Iterator[Part]:

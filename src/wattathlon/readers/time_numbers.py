@@ -10,7 +10,7 @@ from wattathlon.readers.column import gathered
 from wattathlon.readers.grid import Grid, Texts, matches, words
 from wattathlon.readers.layout import Layout, option
 from wattathlon.readers.numbers import Written, written
-from wattathlon.readers.recording import OWN_CLOCK, WALL_CLOCK, Integers
+from wattathlon.readers.recording import LARGEST, OWN_CLOCK, WALL_CLOCK, Integers
 from wattathlon.readers.texts import bytes_of, digits_at, encoded, shaped, spans, stretches
 
 UNIT_NS = {
@@ -51,6 +51,8 @@ def of_numbers(grid: Grid, column: str, layout: Layout, unit: str | None) -> Sta
         row = found.shapes.first_row(others[found.unit_index])
         raise grid.error(row, column, "is not in the unit of the other times. Write them all alike.")
     values = found.values()
+    if max(values.max(), -values.min()) > LARGEST:
+        raise grid.error(int(np.abs(values).argmax()), column, "is too large for a time. Correct or delete the row.")
     middle = float(np.median(values))
     by_size = next((u for u in ("s", "ms", "us", "ns") if UNIX_S[0] < middle * UNIT_NS[u] / 1e9 < UNIX_S[1]), None)
     unit = unit or next(iter(stated), None) or by_size

@@ -139,7 +139,7 @@ def _clock_offset_s(api: Api) -> float | None:
             server_s = float(api.get("query", query="time()")[0]["data"]["result"][0])
             after_s = time.time()
             tries.append(((after_s - before_s) / 2, server_s - (before_s + after_s) / 2))
-    except (WattathlonError, LookupError, TypeError, ValueError):
+    except (WattathlonError, LookupError, TypeError, ValueError, OverflowError):
         return None
     error_s, offset_s = min(tries)
     # The server tells its time in whole milliseconds.
@@ -152,6 +152,6 @@ def _retention_s(api: Api) -> float | None:
         said = str(api.get("status/runtimeinfo")[0]["data"].get("storageRetention"))
     except WattathlonError:
         return None
-    duration = re.match(r"(\d+[ywdhms])+\b", said)
+    duration = re.match(r"(\d{1,12}[ywdhms])+\b", said)
     parts = re.findall(r"(\d+)(.)", duration[0]) if duration else []
     return float(sum(int(count) * SECONDS[unit] for count, unit in parts)) or None

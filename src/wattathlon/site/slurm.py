@@ -8,7 +8,7 @@ import subprocess
 from wattathlon.errors import WattathlonError
 from wattathlon.files import decode
 from wattathlon.readers import sacct
-from wattathlon.readers.sacct_table import Row, rows
+from wattathlon.readers.sacct_table import Row, has_header, rows
 from wattathlon.site.client import Reply, Window
 from wattathlon.site.programs import output_of
 from wattathlon.study.spec import Telemetry
@@ -40,7 +40,7 @@ def pull(entry: Telemetry, window: Window) -> Reply:
         return _nothing(f"Slurm has no energy for job {job}{setting}. Ask whether the site accounts for energy")
     nodes = ",".join(row.get("nodelist", "") for row in own.values())
     lines = text.split("\n")
-    header = next(line for line in lines if line.startswith("JobID"))
+    header = next(line for line in lines if has_header(line))
     files = {
         sacct.JOBS: "".join(f"{line}\n" for line in [header, *(lines[number - 1] for number in own)]),
         sacct.CONFIG: f"{plugin[0]}\n" if plugin else "",
@@ -61,9 +61,9 @@ def _is_of(row: Row, job: str, window: Window, pad_s: float) -> bool:
     if "." in name or job not in (row.get("jobidraw"), name, name.partition("+")[0]):
         return False
     start, end = row.get("start", ""), row.get("end", "")
-    if start.lower() in sacct.NO_TIME or (start.isdecimal() and int(start) - pad_s > window.end_ns / 1e9):
+    if start.lower() in sacct.NO_TIME or (start.isdecimal() and float(start) - pad_s > window.end_ns / 1e9):
         return False
-    return not end.isdecimal() or int(end) + pad_s >= window.start_ns / 1e9
+    return not end.isdecimal() or float(end) + pad_s >= window.start_ns / 1e9
 
 
 def _printed(command: list[str], entry: Telemetry, window: Window, **environment: str) -> str:

@@ -31,7 +31,11 @@ def documents_in(text: str, path: Path) -> list[Any]:
     class Bounded(RoundTripConstructor):
         def construct_document(self, node: Node) -> Any:
             _expanded(node, 1, {}, path)
-            return super().construct_document(node)
+            try:
+                return super().construct_document(node)
+            except (AssertionError, AttributeError, LookupError, OverflowError, TypeError):
+                # The library trusts a tag to fit its value, as in `!!bool x` or `!!set x` it does not.
+                raise InputError(f"{path}: a tag does not fit its value. Write plain keys and values.") from None
 
     yaml = YAML()
     yaml.Constructor, yaml.max_depth = Bounded, MOST_LEVELS

@@ -104,7 +104,7 @@ class Credit(BaseModel):
 
 def find_dataset(platform: Document, reference: str) -> Path:
     if reference.endswith(SUFFIXES):
-        path = platform.path.parent / Path(reference).expanduser()
+        path = platform.path.parent / os.path.expanduser(reference)
         if not os.path.isfile(path):
             raise platform.error(["dataset"], f"there is no file {path}. Give its path from the platform file.")
         return path

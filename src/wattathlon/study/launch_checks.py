@@ -1,7 +1,8 @@
 """Checking the keys of a platform file that say where it runs."""
 
+import os
 import shlex
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from wattathlon.study.document import Document
 from wattathlon.study.launching import Launching, Slurm, Ssh
@@ -56,7 +57,7 @@ def _check_ssh(document: Document, ssh: Ssh, is_login: bool) -> None:
             raise document.error(["ssh", "options", name], f"host keys are always checked. {remedy}")
     for name in ("identity_file", "known_hosts_file", "config_file"):
         if path := getattr(ssh, name):
-            setattr(ssh, name, str((document.path.parent / Path(path).expanduser()).absolute()))
+            setattr(ssh, name, str((document.path.parent / os.path.expanduser(path)).absolute()))
 
 
 def _check_slurm(document: Document, slurm: Slurm) -> None:

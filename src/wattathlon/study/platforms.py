@@ -1,5 +1,6 @@
 """Finding and checking platform files."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable
@@ -34,7 +35,7 @@ def platform_files(study_path: Path, study_folder: Path) -> dict[str, Path]:
 def find_platform(study: Document, index: int, reference: str, study_folder: Path) -> Path:
     beside = study.path.parent
     if reference.endswith(SUFFIXES):
-        path = beside / Path(reference).expanduser()
+        path = beside / os.path.expanduser(reference)
         if not path.is_file():
             raise study.error(["platforms", index], f"there is no file {path}. Give its path from the study file.")
         return path
@@ -132,7 +133,7 @@ def _check_access(document: Document, key: Key, entry: Access, is_here: bool = T
         if name.endswith("_env") and not re.fullmatch(r"[A-Za-z_]\w*", value):
             raise document.error([*key, name], "this is no variable's name. Give the name, not the secret itself.")
         if name.endswith("_file") and is_here:
-            setattr(entry, name, str((document.path.parent / Path(value).expanduser()).absolute()))
+            setattr(entry, name, str((document.path.parent / os.path.expanduser(value)).absolute()))
 
 
 def _anchor_program(entry: MeterSettings, home: Path) -> None:

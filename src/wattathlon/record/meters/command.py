@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -79,7 +80,7 @@ def _only_number(text: str) -> tuple[float, str]:
         raise ValueError("where a comma could mark decimals, thousands or columns. Print 1234.5, or give a `pattern`.")
     if len(numbers) > 1:
         raise ValueError("which holds several numbers. Give a `pattern` whose first group is the reading.")
-    if not numbers or _FAILURE.search(text):
+    if not numbers or _FAILURE.search(text) or math.isinf(float(numbers[0][0])):
         raise ValueError("which is not a reading. Check the command, or give a `pattern`.")
     word = _word_at(text, numbers[0].end())
     if word and not spelled(word):

@@ -79,7 +79,7 @@ class _Scan:
     def number(self, file: str, unit: str) -> int:
         """Read a line such as `123456 J 1700000000123456 us`."""
         words = self.texts[file].split() if file in self.texts else []
-        if words[1:2] != [unit]:
+        if words[1:2] != [unit] or len(words[0]) > 20:
             raise ValueError(f"{file} holds no number of {unit}")
         return int(words[0])
 

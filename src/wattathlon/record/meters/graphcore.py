@@ -76,7 +76,7 @@ class _Inventory:
 
     def number(self, ipu: str, key: str, unit: str) -> float:
         text = self.ipus.get(ipu, {}).get(key, "N/A")
-        parts = re.fullmatch(rf"([\d.]+) ?{unit}", text.strip())
+        parts = re.fullmatch(rf"([\d.]{{1,30}}) ?{unit}", text.strip())
         if not parts:
             raise ValueError(f"{key} is {text}")
         return float(parts[1])

@@ -117,7 +117,7 @@ def _lan_options(entry: dict[str, Any], timeout_s: float) -> list[str]:
 
 def _dcmi(bmc: _Bmc, meter: Meter) -> polled.Reading:
     printed = bmc.ask("dcmi", "power", "reading")
-    watts = re.search(r"Instantaneous power reading: *(\d+) Watts", printed)
+    watts = re.search(r"Instantaneous power reading: *(\d{1,9}) Watts", printed)
     state = re.search(r"Power reading state is: *(\w+)", printed)
     if not watts or not state:
         return polled.Reading(meter, "the DCMI reply is empty or cut short. Try `ipmitool dcmi power reading`.")
@@ -137,7 +137,7 @@ def _sensor(bmc: _Bmc, meter: Meter) -> polled.Reading:
         in_watts = [row[0] for row in rows if len(row) > 2 and spelled(row[2])]
         raise InputError(f"sensor: the BMC has none named {meter.sensor!r}. {suggest(meter.sensor, in_watts)}")
     value, stated, state = row
-    if state == "ns" or not re.fullmatch(r"-?\d+(\.\d+)?", value):
+    if state == "ns" or not re.fullmatch(r"-?\d{1,20}(\.\d+)?", value):
         return polled.Reading(meter, f"the BMC has no reading of {meter.sensor}. See `ipmitool sdr list` for others.")
     unit = spelled(stated)
     if not unit:

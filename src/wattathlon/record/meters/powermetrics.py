@@ -20,10 +20,11 @@ CHIP = "apple"
 SHORTEST_S, LONGEST_S = 0.1, 1.0
 PATIENCE_S = 10.0
 STALE_S = 5.0
-HEADER = re.compile(r"\*\*\* Sampled system activity .*\(([\d.]+)ms elapsed\)")
-TOTAL = re.compile(r"(?:Combined Power|Package Power|Intel energy model derived package power)[^:]*: *([\d.]+) ?(m?)W")
-PART = re.compile(r"(CPU|GPU|ANE|DRAM) Power: *([\d.]+) mW")
-GPU_STATE = re.compile(r"GPU (?:HW )?active (frequency|residency): *([\d.]+)")
+NUMBER = r"(\d{1,15}(?:\.\d+)?)(?![\d.])"
+HEADER = re.compile(rf"\*\*\* Sampled system activity .*\({NUMBER}ms elapsed\)")
+TOTAL = re.compile(rf"(?:Combined Power|Package Power|Intel energy model derived package power)[^:]*: *{NUMBER} ?(m?)W")
+PART = re.compile(rf"(CPU|GPU|ANE|DRAM) Power: *{NUMBER} mW")
+GPU_STATE = re.compile(rf"GPU (?:HW )?active (frequency|residency): *{NUMBER}")
 # These rest at 0 W, where a counter would look frozen, so they stay gauges.
 RESTING = {"GPU": ("accelerator", "GPU"), "ANE": ("accelerator", "Neural Engine"), "DRAM": ("memory", "DRAM")}
 
@@ -109,10 +110,11 @@ class _Stream:
             self._settled.set()
 
     def _take(self, line: str) -> None:
-        if header := HEADER.match(line):
-            if self._elapsed_s is not None:
+        if line.startswith("*** Sampled system activity"):
+            header = HEADER.match(line)
+            if self._elapsed_s is not None or not header:
                 self._add_block({})
-            self._block_mw, self._elapsed_s = {}, float(header[1]) / 1000
+            self._block_mw, self._elapsed_s = {}, float(header[1]) / 1000 if header else None
         elif part := PART.match(line):
             self._block_mw[part[1]] = float(part[2])
         elif state := GPU_STATE.match(line):

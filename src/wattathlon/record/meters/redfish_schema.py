@@ -65,7 +65,7 @@ def is_absent(resource: Resource) -> bool:
 
 
 def disagree(watts: list[float]) -> bool:
-    return max(watts, default=0) - min(watts, default=0) > AGREEMENT * max(watts, default=0)
+    return len(watts) > 1 and max(watts) - min(watts) > AGREEMENT * max(watts)
 
 
 def _sensor(sensor: Resource) -> Iterator[Property]:
@@ -149,4 +149,4 @@ def _number(value: Any) -> float | None:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if math.isfinite(number) else None
+    return number if abs(number) < 1e30 else None

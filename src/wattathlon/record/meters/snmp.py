@@ -38,7 +38,10 @@ class Column:
         digits, is_available, state = (numbers.get(one) for one in about)
         if is_available == 2 or state == -1:
             return f"the PDU marks {oid} as unavailable. Check that it meters there."
-        return _number_at(about[0], numbers) if digits is None else numbers[oid] / 10**digits
+        if digits is None or not 0 <= digits <= 20:
+            return f"the PDU has no number of decimal digits at {about[0]}. Check the entry against `snmpwalk`."
+        scaled: float = numbers[oid] / 10**digits
+        return scaled
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Agent:
         for start in range(0, len(oids), OIDS_PER_REQUEST):
             for oid, value in self._request("get_cmd", oids[start : start + OIDS_PER_REQUEST]):
                 text = value.prettyPrint().strip()
-                if re.fullmatch(r"-?\d+(\.\d+)?", text):
+                if re.fullmatch(r"-?\d{1,20}(\.\d+)?", text):
                     numbers[str(oid)] = float(text)
         return numbers
 

@@ -17,7 +17,10 @@ def read_start(path: Path) -> bytes:
 
 
 def read_integer(path: Path) -> int:
-    return int(read_start(path))
+    number = int(read_start(path))
+    if abs(number) >= 2**64:
+        raise ValueError(f"{path.name} holds more than 64 bits")
+    return number
 
 
 def optional_text(path: Path) -> str:
@@ -29,7 +32,7 @@ def optional_text(path: Path) -> str:
 
 def optional_integer(path: Path) -> int | None:
     text = optional_text(path)
-    return int(text) if text.isdigit() else None
+    return int(text) if text.isdecimal() and len(text) <= 20 else None
 
 
 def scaled(path: Path, size: float) -> Callable[[], float]:

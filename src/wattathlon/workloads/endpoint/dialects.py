@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from typing import Any, Iterator, Literal, Mapping
 
@@ -55,7 +54,7 @@ def section(event: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 def amount(values: Mapping[str, Any], name: str) -> Any:
     """Return a count or a time, or None for anything else that a server may put there."""
     value = values.get(name)
-    return value if isinstance(value, (int, float)) and not isinstance(value, bool) and 0 <= value < math.inf else None
+    return value if isinstance(value, (int, float)) and not isinstance(value, bool) and 0 <= value < 1e12 else None
 
 
 def stated_in(event: Mapping[str, Any]) -> dict[str, Any]:

@@ -139,9 +139,11 @@ def _stored(path: str) -> _Stored:
                 raise ValueError
             header = ast.literal_eval(file.read(int.from_bytes(file.read(2 if version == 1 else 4), "little")).decode())
             kind, sizes, start = str(header["descr"]), header["shape"], file.tell()
+        if not isinstance(sizes, (tuple, list)) or not all(type(size) is int and size >= 0 for size in sizes):
+            raise ValueError
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from None
-    except (ValueError, SyntaxError, KeyError, TypeError, struct.error):
+    except (ValueError, SyntaxError, KeyError, TypeError, RecursionError, MemoryError, struct.error):
         raise InputError(f"{path}: it is no NumPy array. {remedy}") from None
     if kind[1:] not in NPY_CODES:
         raise InputError(f"{path}: it holds {kind}, and tokens are integers. Save array.astype('int32').")
