@@ -26,6 +26,8 @@ def rows(folder: Path) -> Iterator[Row]:
     # The check before measuring asks this host for each platform's device.
     for platform in (pending / "config" / "platforms").iterdir():
         platform.write_text(platform.read_text().replace("device: cuda", "device: cpu"))
+    with (finished / "config" / "config.yaml").open("a") as study:
+        study.write("analysis: {most_figures: 10}\n")  # Drawing would only lengthen the set-up.
     cost_of([*RUN, "-d", finished])
     sides = {
         "snakemake": partial(_seconds, SNAKEMAKE, empty, ""),
