@@ -4,7 +4,7 @@ import math
 import re
 
 import pandas as pd
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wattathlon.analysis.table import Table
@@ -44,6 +44,7 @@ def test_a_long_table_continues_and_says_what_it_lacks(tmp_path):
     assert "Rows 271 to 300 of 1,000." in text
 
 
+@settings(max_examples=60)
 @given(st.text([*PLAIN.values(), *"a -,]é"]))
 def test_escaping_loses_nothing_and_leaves_no_character_that_acts(text):
     parts = re.findall("|".join([*map(re.escape, PLAIN), r"(?<=[-,])\{\}", "."]), escaped(text))

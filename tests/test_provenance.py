@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from recorded import record, runs_of, study
 
 from helpers import ROOT, contents, write
@@ -145,10 +146,16 @@ def test_runs_that_contradict_each_other_are_never_pooled_and_no_others_are_spli
     assert conflicts or set(numbers) == {1}
 
 
+def blank_figure(table, folder):
+    path = write(folder / f"{table.name}.png", "")
+    Image.new("RGB", (2, 2)).save(path)
+    return [path]
+
+
 def test_the_report_says_what_changed_as_text(tmp_path, monkeypatch):
     record(study(tmp_path), stated={"nvidia_driver": "550"})
     record(tmp_path, runs=runs_of("rig", [2]), hour=30, stated={"nvidia_driver": "<b>560"})
-    monkeypatch.setattr("wattathlon.figures.draw", lambda table, folder: [write(folder / f"{table.name}.png", "")])
+    monkeypatch.setattr("wattathlon.figures.draw", blank_figure)
     monkeypatch.setattr("wattathlon.archive.deriving.MOST_WORKERS", 1)
     derive(tmp_path, figures=True)
     page = (tmp_path / "results" / "report.html").read_text()

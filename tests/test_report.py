@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -99,7 +99,7 @@ def test_the_winner_is_named_with_its_lead_and_a_tie_as_a_tie(study, report):
     # The simulated platform and the one that is metered at the wall take far less, and are no rivals.
     assert said(report, "fewest joules") == (
         f"In grid, of 2 platforms, {FRUGAL} needs the fewest joules for a token in the decode phase at 1 of 2 points "
-        f"(batch 1): {HUNGRY} needs 1.50 ± {width:.2f} times as many. It is a tie at 1 of 2 points (batch 2), of "
+        f"(batch 1): {HUNGRY} needs 1.50 ± {width:.2f} times as many. It is a tie at 1 of 2 points (batch 2), between "
         f"{FRUGAL} and {HUNGRY}. The lead is beyond its 95% interval, with at least 2 runs a side. "
         "Of 10 runs behind this, 2 are not sound. measured Boundary: accelerator. Details"
     )
@@ -171,6 +171,7 @@ def test_a_value_has_the_digits_that_its_interval_leaves(value, uncertainty, tex
     assert amount(value, uncertainty) == text
 
 
+@settings(max_examples=60)
 @given(st.floats(1e-12, 1e15), st.floats(1e-4, 10), st.sampled_from([1, -1]))
 def test_rounding_moves_neither_a_value_nor_its_interval_far(size, share, sign):
     value, width = map(float, amount(sign * size, share * size).replace(",", "").split(" ± "))

@@ -54,8 +54,7 @@ class OpenStudy:
     def table(self, name: str) -> pd.DataFrame:
         """Return a copy of a table. A missing number is NaN, and a column of yes or no is boolean."""
         frame = self._named(name).frame
-        meanings = self.columns(name).meaning
-        flags = [column for column in frame if meanings[column].startswith("1 if") and frame[column].notna().all()]
+        flags = frame.columns[self.columns(name).meaning.str.startswith("1 if") & frame.notna().all()]
         return frame.astype(dict.fromkeys(flags, bool)).copy()
 
     def columns(self, name: str) -> pd.DataFrame:

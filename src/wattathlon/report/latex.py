@@ -79,6 +79,7 @@ def _tabular(columns: list[Column], rows: list[tuple[str, ...]]) -> Iterator[str
     if not columns:
         return
     kinds = ["r" if one.is_number else "p{6cm}" if _is_long(one) else "l" for one in columns]
+    yield r"\smallskip"
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     yield rf"\begin{{tabular}}{{{''.join(kinds)}}}"
     yield r"\toprule"

@@ -28,7 +28,7 @@ class Cost(Tariff):
 
     @model_validator(mode="after")
     def _can_be_applied(self) -> Self:
-        tariffs = [self, *map(self.of, self.on_platform)]
+        tariffs: list[Tariff] = [self, *map(self.of, self.on_platform)]
         if any(one.price_per_kwh is not None and not one.currency for one in tariffs):
             raise ValueError("input should have a `currency` beside `price_per_kwh`, such as EUR")
         if all(one.price_per_kwh is None and one.co2e_g_per_kwh is None for one in tariffs):

@@ -134,6 +134,5 @@ def _decided(pairs: pd.DataFrame) -> pd.DataFrame:
             tied.setdefault(contest, [best]).append(rival)
     rows = pairs.drop_duplicates("contest").sort_values("contest")
     return rows[["point", "best", "next", "times", "uncertainty", "runs"]].assign(
-        tied=[tied.get(contest, []) for contest in rows.contest],
-        entrants=[entrants[contest] for contest in rows.contest],
+        tied=rows.contest.map(lambda contest: tied.get(contest, [])), entrants=rows.contest.map(entrants)
     )

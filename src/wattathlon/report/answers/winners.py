@@ -24,7 +24,7 @@ UNRANKED = "No two platforms completed the same work at one boundary and on one 
 
 def answers(evidence: Evidence) -> list[Answer]:
     contests = list(contests_in(evidence))
-    found = [*_tallies(contests), *(_standing(one, evidence) for one in contests)]
+    found = [*_tallies(contests, evidence), *(_standing(one, evidence) for one in contests)]
     found += [answer for table in evidence.of_kind("primitives") for answer in _operations(table)]
     is_ranked = any(answer.scope and answer.basis != PROJECTED for answer in found)
     found += [answer for table in evidence.of_kind("training_fewest_joules") for answer in _training(table)]
@@ -34,7 +34,7 @@ def answers(evidence: Evidence) -> list[Answer]:
     return in_turns(found)
 
 
-def _tallies(contests: list[Contests]) -> Iterator[Answer]:
+def _tallies(contests: list[Contests], evidence: Evidence) -> Iterator[Answer]:
     alike: dict[tuple[object, ...], list[Contests]] = {}
     for one in contests:
         alike.setdefault((one.question, one.scope, one.basis, one.work == REQUEST), []).append(one)
@@ -42,23 +42,31 @@ def _tallies(contests: list[Contests]) -> Iterator[Answer]:
         if (benchmarks := len({one.table.benchmark for one in own})) >= TALLIED_FROM:
             rows = pd.concat(one.rows.assign(point=one.table.benchmark) for one in own)
             whole = replace(own[0], rows=rows, work=REQUEST if own[0].work == REQUEST else "a phase")
-            yield Answer(sentence("Over {} benchmarks, {}", benchmarks, _told(whole)), "", whole.scope, whole.basis)
+            text = sentence("Over {} benchmarks, {}{}", benchmarks, _told(whole), _doubt(own, evidence))
+            yield Answer(text, "", whole.scope, whole.basis)
 
 
 def _standing(contests: Contests, evidence: Evidence) -> Answer:
-    table, behind = contests.table, set()
-    if runs := evidence.per_unit.get(table.benchmark):
-        behind = set(runs.frame.run[runs.frame.system.isin(contests.entrants) & (runs.frame.status == COMPLETE)])
+    table = contests.table
     place = sentence("By the datasheets") if contests.basis == PROJECTED else sentence("In <b>{}</b>", table.benchmark)
-    text = sentence("{}, {}{}", place, _told(contests), evidence.doubt(behind))
+    text = sentence("{}, {}{}", place, _told(contests), _doubt([contests], evidence))
     return Answer(text, table.name, contests.scope, contests.basis)
+
+
+def _doubt(contests: list[Contests], evidence: Evidence) -> Markup:
+    behind: set[str] = set()
+    for one in contests:
+        if one.basis != PROJECTED and (table := evidence.per_unit.get(one.table.benchmark)):
+            behind.update(table.frame.run[table.frame.system.isin(one.entrants) & (table.frame.status == COMPLETE)])
+    return evidence.doubt(behind)
 
 
 def _told(contests: Contests) -> Markup:
     rows, claim = contests.rows, contests.question.claim.format(work=contests.work)
     is_tie = rows.tied.map(bool).to_numpy()
     won, ties = rows[~is_tie], rows[is_tie]
-    wins, parts = Counter(won.best).most_common(), []
+    wins = Counter(won.best).most_common()
+    parts: list[Markup] = []
     for name, _ in wins[:MOST_NAMED]:
         own = won[won.best == name]
         rival = own.next.iloc[0] if own.next.nunique() == 1 else "the next"
@@ -68,9 +76,12 @@ def _told(contests: Contests) -> Markup:
         rest = count(sum(times for _, times in others), "more point")
         parts.append(sentence("{} went to {}.", rest, listed(name for name, _ in others)))
     if len(ties):
-        names, where = listed(name for names in ties.tied for name in names), _where(ties, len(rows))
-        text = "It is a tie{where}, of {names}." if parts else "none {claim}{where}: it is a tie of {names}."
-        parts.append(sentence(text, names=names, where=where, claim=claim))
+        tied = list(dict.fromkeys(name for names in ties.tied for name in names))
+        names = f"{'between' if len(tied) == 2 else 'among'} {listed(tied)}"
+        text = "It is a tie{where}, {names}." if parts else "none {claim}{where}: it is a tie {names}."
+        parts.append(sentence(text, names=names, where=_where(ties, len(rows)), claim=claim))
+    if rows.entrants.map(len).min() < len(contests.entrants):
+        parts.append(sentence("Not all of them ran every point."))
     return sentence("of {} platforms, {} {}", len(contests.entrants), Markup(" ").join(parts), _surety(contests, won))
 
 
