@@ -39,6 +39,7 @@ from wattathlon.archive.private_names import Names
 from wattathlon.archive.reading import opened
 from wattathlon.archive.secrets import Secrets
 from wattathlon.archive.substitution import Substitution
+from wattathlon.archive.unpacking import unpack
 from wattathlon.archive.verifying import verify
 from wattathlon.dataset.telemetry import CUT_FROM, Shelf, selection
 from wattathlon.errors import InputError, WattathlonError
@@ -626,3 +627,15 @@ def test_a_readers_runs_of_a_redacted_command_do_not_stop_the_next_archive(tmp_p
     record(folder, runs=[Run(run_id("rig", "command", redacted, 0, 0), "job", "command", redacted)])
     staged, _ = public(folder)
     assert progress_of(sealed_plan(staged).jobs, Ledger(staged / RAW)).runs["complete"] == 1
+
+
+def test_an_unpacked_study_that_is_packed_again_still_says_what_was_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr("wattathlon.archive.packing.derive", lambda folder, figures: derive(folder, figures=False))
+    mine, theirs = small_study(tmp_path / "mine", "zebra7"), tmp_path / "theirs"
+    (record(mine, "zebra7") / "okapi9_*.bin").write_bytes(bytes(range(8)))
+    first = write_archive(mine, mine / DEFAULT_STUDY, tmp_path / "a.zip", hide=["zebra7"]).notes
+    assert ["hidden-1, and so on" in first[0], "okapi9_*.bin" in first[1]] == [True, True]
+    unpack(tmp_path / "a.zip", theirs, {})
+    assert write_archive(theirs, theirs / DEFAULT_STUDY, tmp_path / "b.zip").notes == first
+    assert first[0] in zipfile.Path(tmp_path / "b.zip", "README.md").read_text()
+    assert "okapi9" not in " ".join(make_public(theirs, plan_of(theirs), False, ["okapi9"], first))

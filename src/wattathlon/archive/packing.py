@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from wattathlon.archive import layout, metadata
 from wattathlon.archive.deriving import TABLES_INDEX, derive
+from wattathlon.archive.describing.readme import earlier_notes
 from wattathlon.archive.manifest import write_manifest
 from wattathlon.archive.planning import Recorded
 from wattathlon.archive.privacy import make_public
@@ -60,7 +61,7 @@ def write_archive(
         with naming(staged, folder):
             stage(own_plan, ledger, folder, staged)
             _names_in(staged)
-            notes = make_public(staged, own_plan, anonymise, list(hide))
+            notes = make_public(staged, own_plan, anonymise, list(hide), earlier_notes(folder))
             plan = derive(staged, figures=True)
             attempts = write_manifest(staged, plan, read_json(staged / TABLES_INDEX)["tables"])
             metadata.write_metadata(staged, plan, notes)

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -26,8 +27,8 @@ SHORT = 100
 SERIAL_AS_SENSOR = ("graphcore", "hlml", gc_monitor.FORMAT, hl_smi.FORMAT)
 
 
-def make_public(staged: Path, plan: Plan, anonymise: bool, hide: list[str]) -> list[str]:
-    """Rewrite config/ and results/raw of a staged study. Return sentences on what was done."""
+def make_public(staged: Path, plan: Plan, anonymise: bool, hide: list[str], earlier: Sequence[str] = ()) -> list[str]:
+    """Rewrite config/ and results/raw of a staged study. Return sentences on what was done, now and `earlier`."""
     to_hide = list(hidden(hide))
     notes = crop_telemetry(staged / RAW, plan)
     survey = Survey(staged, plan, anonymise, wants_meters=bool(anonymise or hide))
@@ -43,7 +44,8 @@ def make_public(staged: Path, plan: Plan, anonymise: bool, hide: list[str]) -> l
             for top in (top for top in (CONFIG, RAW) if (copy.copy / top).exists()):
                 shutil.rmtree(staged / top)
                 (copy.copy / top).rename(staged / top)
-    return notes + _notes(copy, names, bool(hide))
+    notes += _notes(copy, names, bool(hide))
+    return list(dict.fromkeys([*(text if text in notes else private(text) for text in earlier), *notes]))
 
 
 class Survey:

@@ -7,9 +7,12 @@ from jinja2 import Environment, StrictUndefined
 import wattathlon
 from wattathlon.archive.describing.contents import Contents
 from wattathlon.archive.describing.parts import PARTS, README
-from wattathlon.archive.describing.wording import markdown
-from wattathlon.archive.layout import SUMS
+from wattathlon.archive.describing.wording import markdown, unescaped
+from wattathlon.archive.layout import MANIFEST, SUMS
+from wattathlon.files import read_text
 from wattathlon.study.publication import doi_url, licence_url
+
+CHANGES = "What was changed for publication"
 
 
 def readme(contents: Contents, summary: str, notes: list[str]) -> str:
@@ -32,5 +35,14 @@ def readme(contents: Contents, summary: str, notes: list[str]) -> str:
         parts={path.as_posix() + "/" * place.is_dir(): PARTS[path] for path, place in places.items() if place.exists()},
         sums=SUMS,
         release=wattathlon.__version__,
+        changes=CHANGES,
         notes=notes,
     )
+
+
+def earlier_notes(folder: Path) -> list[str]:
+    """Return what had been changed in the archive that a study was unpacked from. It is still so in the next."""
+    if not ((folder / MANIFEST).is_file() and (folder / README).is_file()):
+        return []
+    section = read_text(folder / README).partition(f"\n## {CHANGES}\n")[2].partition("\n#")[0]
+    return [unescaped(line[2:]) for line in section.splitlines() if line.startswith("- ")]

@@ -17,6 +17,11 @@ def markdown(text: object) -> str:
     return _BLOCK_START.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", one_line(str(text))))
 
 
+def unescaped(line: str) -> str:
+    """Undo `markdown`."""
+    return one_line(re.sub(r"\\(.)", r"\1", line))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
