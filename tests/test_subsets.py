@@ -9,10 +9,11 @@ from pytest import approx
 from helpers import contents, write
 from launching import attempts, command, measure, statuses, study
 from stand_ins.example_study import RUN_S, import_logs, power_log, record
-from wattathlon.cli.study import print_status
+from wattathlon.cli.study import print_status, run_study
 from wattathlon.errors import InputError
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, Request, Work
-from wattathlon.record.format import find_recordings
+from wattathlon.record.format import EVENTS, find_recordings
+from wattathlon.study.merged import hold
 
 GRID = {"size": [1, 2, 4], "text": ["a,b", "c"], "fast": [True]}
 
@@ -101,3 +102,23 @@ def test_platforms_out_of_reach_do_not_block_a_subset(tmp_path):
     log.unlink()
     assert measure(tmp_path, platforms=["here"]) == []
     assert not work_of(tmp_path, platforms=["here", "lab"]).pending
+
+
+def test_the_status_of_a_study_of_held_platforms_shows_their_runs(grid, capsys):
+    record(grid, "one", "here", work_of(grid).plan.jobs[0].runs[0], 0)
+    hold(grid, ["here"], "an archive")
+    print_status(grid, Request(study=grid / DEFAULT_STUDY), as_json=False)
+    told = capsys.readouterr().out
+    assert told.splitlines()[1].split() == ["here", "mine", "1", "0", "5"]
+    assert "It runs only with --platform" in told
+
+
+@pytest.mark.parametrize(("retry", "runs"), [(False, 6), (True, 7)])
+def test_a_dry_run_names_retry_failed_only_if_it_was_not_given(grid, capsys, retry, runs):
+    record(grid, "one", "here", work_of(grid).plan.jobs[0].runs[0], 0)
+    [events] = (grid / RAW).rglob(EVENTS)
+    events.write_text(events.read_text().replace('"status": "complete"', '"status": "failed"'))
+    run_study(grid, Request(study=grid / DEFAULT_STUDY, retry_failed=retry), True, [])
+    told = capsys.readouterr().out
+    assert f"To measure or import: {runs} run(s)" in told
+    assert ("--retry-failed" in told) is not retry

@@ -88,7 +88,7 @@ def run_study(folder: Path, request: Request, dry_run: bool, snakemake_arguments
     if done := sum(len(work.ledger.ended(run_id)) > count for run_id, count in work.again.items()):
         print(f"Going on with an earlier --measure-again, which has done {done} of these runs.", flush=True)
     if dry_run or SNAKEMAKE_DRY_RUN.intersection(snakemake_arguments):
-        _print_progress(folder, work)
+        _print_progress(folder, work, request.retry_failed)
         print(
             f"To measure or import: {len({run.id for _, runs in work.pending for run in runs})} run(s).",
             flush=True,
@@ -119,12 +119,18 @@ def _print_downloads(request: Request, work: Work) -> None:
             return
 
 
-def _print_progress(folder: Path, work: Work) -> None:
-    progress = progress_of(work.selected, work.ledger)
+def _print_progress(folder: Path, work: Work, retrying: bool = False) -> None:
+    """A study whose platforms are all held, as an unpacked one's are, has only their runs to show."""
+    progress = progress_of(work.selected or work.plan.jobs, work.ledger)
     columns = ["platform", "benchmark", *STATES]
     print_table(columns, [[job[column] for column in columns] for job in progress.jobs], 2, sys.stdout)
     site = SiteStatus.of(work.plan, work.selected, folder / RESULTS)
-    print(describe_progress(progress, folder / RESULTS), *describe_gaps(site.uncovered), *site.refusals, sep="\n")
+    print(
+        describe_progress(progress, folder / RESULTS, retrying),
+        *describe_gaps(site.uncovered),
+        *site.refusals,
+        sep="\n",
+    )
     for text in [*describe_held(work.plan, work.ledger), *describe_launches(work.selected, folder / RESULTS)]:
         print(text)
     for name, left in time_left(work.plan, work.pending, work.ledger).items():

@@ -17,7 +17,7 @@ from wattathlon.study.progress import PENDING, Progress, progress_of
 MOST_PROBLEMS = 20
 
 
-def describe_progress(progress: Progress, results: Path) -> str:
+def describe_progress(progress: Progress, results: Path, retrying: bool = False) -> str:
     lines = []
     for problem in progress.problems[:MOST_PROBLEMS]:
         output = results / "raw" / problem["recording"] / OUTPUT
@@ -29,7 +29,7 @@ def describe_progress(progress: Progress, results: Path) -> str:
     no_numbers = sum(problem["status"] != FAILED for problem in progress.problems)
     among = f" ({no_numbers} out of memory or unsupported)" if no_numbers else ""
     lines.append(f"Runs: {runs[COMPLETE]} complete{among}, {runs[FAILED]} failed, {runs[PENDING]} pending.")
-    if runs[FAILED]:
+    if runs[FAILED] and not retrying:
         lines.append("A failed run is tried again only with: wattathlon run --retry-failed")
     return "\n".join(lines)
 
