@@ -33,6 +33,7 @@ from wattathlon.archive.planning import Recorded, sealed_plan
 from wattathlon.archive.reading import Damage, opened
 from wattathlon.archive.staging import stage
 from wattathlon.archive.verifying import verify
+from wattathlon.archive.versions import DERIVING_CODE
 from wattathlon.cli.archive import unpack_and_tell, verify_and_tell
 from wattathlon.errors import InputError
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW, Request, Work
@@ -268,6 +269,12 @@ def test_verify_names_each_edit_whose_checksum_was_updated(files, tmp_path, caps
     assert "warnings.csv: it is missing" in told
     assert "best.csv: its recordings give no such file" in told
     assert "changed afterwards" in told
+
+
+@pytest.mark.parametrize("rule", ["consolidate", "attribute", "analyse"])
+def test_all_code_that_derives_a_number_counts_as_a_version(rule):
+    named = re.search(r"code_fingerprint\((.*)\)", (ROOT / "workflow" / "rules" / f"{rule}.smk").read_text())[1]
+    assert {name.strip('" ').partition("/")[0] for name in named.split(",")} <= {*DERIVING_CODE}
 
 
 def test_other_versions_are_told_from_an_edit_and_may_derive_more(files, tmp_path):

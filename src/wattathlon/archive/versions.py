@@ -13,7 +13,7 @@ import wattathlon
 from wattathlon import plugins
 from wattathlon.pipeline.freshness import code_fingerprint
 
-DERIVING_CODE = ("record", "readers", "study", "dataset", "attribution", "analysis", "projection", "workloads")
+DERIVING_CODE = ("record", "host", "readers", "study", "dataset", "attribution", "analysis", "projection", "workloads")
 NUMERIC_PACKAGES = ("dask", "netcdf4", "numpy", "openpyxl", "pandas", "pyarrow", "scipy", "xarray")
 """Those whose version can change a number."""
 
