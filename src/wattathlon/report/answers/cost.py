@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from wattathlon.attribution.tree import STRONGEST_FIRST
 from wattathlon.report.answers.evidence import Answer, Evidence, sentence
 from wattathlon.report.wording import amount, count, listed
 
@@ -9,7 +10,10 @@ from wattathlon.report.wording import amount, count, listed
 def answers(evidence: Evidence) -> list[Answer]:
     found = []
     for table in evidence.of_kind("cost"):
-        for platform, rows in table.frame.groupby("platform"):
+        frame = table.frame.sort_values(
+            "energy_basis", key=lambda bases: bases.map(STRONGEST_FIRST.index), kind="stable"
+        )
+        for platform, rows in frame.groupby("platform", sort=False):
             known = rows.dropna(subset="metered_kwh")
             lacking = rows.without_energy.sum()
             found += [_spent(own, table.name, lacking) for _, own in known.groupby(["scope", "energy_basis"])]

@@ -81,7 +81,7 @@ def _told(contests: Contests) -> Markup:
         text = "It is a tie{where}, {names}." if parts else "none {claim}{where}: it is a tie {names}."
         parts.append(sentence(text, names=names, where=_where(ties, len(rows)), claim=claim))
     if rows.entrants.map(len).min() < len(contests.entrants):
-        parts.append(sentence("Not all of them ran every point."))
+        parts.append(sentence("Not all have a result at every point."))
     return sentence("of {} platforms, {} {}", len(contests.entrants), Markup(" ").join(parts), _surety(contests, won))
 
 
