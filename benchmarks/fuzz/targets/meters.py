@@ -50,13 +50,14 @@ def serving(case: Case) -> Iterator[None]:
         yield
 
 
-def _connect(source: Any, case: Case, **fixed: Any) -> None:
+def _connect(source: Any, case: Case, **fixed: Any) -> list[float | str]:
     """Take two samples, in this thread and without the net that keeps a recorder going."""
+
+    values: list[float | str] = []
 
     def sample(_: object, __: object, fetch: Any, close: Any) -> Found:
         try:
-            for reading in [*fetch(), *fetch()]:
-                require(isinstance(reading.value, str) or math.isfinite(reading.value), "a reading is not finite")
+            values.extend(reading.value for reading in [*fetch(), *fetch()])
         finally:
             close()
         return Found()
@@ -67,6 +68,8 @@ def _connect(source: Any, case: Case, **fixed: Any) -> None:
         raise NotAnInput from None
     with patch.object(polled, "polled", sample):
         source.connect("meter", {"source": "fuzz", **entry, **fixed})
+    require(all(isinstance(value, str) or math.isfinite(value) for value in values), "a reading is not finite")
+    return values
 
 
 def _printing(case: Case) -> Any:
@@ -77,22 +80,22 @@ def _printing(case: Case) -> Any:
     return patch.object(Child, "run", run)
 
 
-def command_meter(case: Case, _: Path) -> None:
+def command_meter(case: Case, _: Path) -> object:
     with _printing(case):
-        _connect(command, case, command=["printed"])
+        return _connect(command, case, command=["printed"])
 
 
-def ipmitool(case: Case, _: Path) -> None:
+def ipmitool(case: Case, _: Path) -> object:
     with _printing(case):
-        _connect(ipmi, case)
+        return _connect(ipmi, case)
 
 
-def redfish_service(case: Case, _: Path) -> None:
+def redfish_service(case: Case, _: Path) -> object:
     with serving(case):
-        _connect(redfish, case, url=NOWHERE)
+        return _connect(redfish, case, url=NOWHERE)
 
 
-def pdu(case: Case, _: Path) -> None:
+def pdu(case: Case, _: Path) -> object:
     """pysnmp decodes the packets. Ours is what their OIDs and values mean."""
     table = dict(line.partition(" ")[::2] for line in decode(case.get("walk", b"")).split("\n"))
 
@@ -102,35 +105,38 @@ def pdu(case: Case, _: Path) -> None:
         return [(oid, SimpleNamespace(prettyPrint=lambda oid=oid: table.get(oid, ""))) for oid in oids]
 
     with patch.object(snmp_agent.Agent, "_request", request), patch.object(snmp_agent.Agent, "_check_login"):
-        _connect(snmp, case, address="nowhere.invalid")
+        return _connect(snmp, case, address="nowhere.invalid")
 
 
-def _read_all(found: Found) -> None:
+def _read_all(found: Found) -> dict[str, float]:
+    values = {}
     json.dumps([vars(channel.meter) for channel in found.channels], allow_nan=False)
     for channel in found.channels:
         with suppress(OSError, ValueError):  # This is how a read says that it has no value.
-            require(math.isfinite(channel.read()), "a reading is not finite")
+            values[channel.meter.name] = channel.read()
+    require(all(map(math.isfinite, values.values())), "a reading is not finite")
+    return values
 
 
-def apple(case: Case, _: Path) -> None:
+def apple(case: Case, _: Path) -> object:
     process = SimpleNamespace(stdout=io.StringIO(case.get("printed", b"").decode(errors="replace")))
     with patch.object(powermetrics.subprocess, "Popen", lambda *_, **__: process), patch("threading.Thread"):
         stream = powermetrics._Stream([])
     stream._follow()
     require(all(map(math.isfinite, stream._latest.values())), "a reading is not finite")
+    return stream._latest
 
 
-def sysfs(case: Case, folder: Path) -> None:
+def sysfs(case: Case, folder: Path) -> object:
     written(case, folder)
-    for source in (rapl, hwmon, cray, jetson):
-        _read_all(source.find(Wanted(sysfs=str(folder))))
+    return [_read_all(source.find(Wanted(sysfs=str(folder)))) for source in (rapl, hwmon, cray, jetson)]
 
 
-def ipu_inventory(case: Case, _: Path) -> None:
+def ipu_inventory(case: Case, _: Path) -> object:
     devices = [dict(line.partition("=")[::2] for line in decode(text).split("\n")) for text in case.values()]
     library = SimpleNamespace(updateData=lambda: True, getDevices=lambda: devices)
     with patch.dict(sys.modules, gcipuinfo=SimpleNamespace(gcipuinfo=lambda: library)):
-        _read_all(graphcore.find(Wanted()))
+        return _read_all(graphcore.find(Wanted()))
 
 
 def _commands() -> list[Case]:

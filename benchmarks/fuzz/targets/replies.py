@@ -24,7 +24,7 @@ from wattathlon.workloads.endpoint.connection import Connection
 WINDOW = Window("recording", 1_700_000_000 * 10**9, 1_700_000_100 * 10**9, slurm_job="7")
 
 
-def endpoint(case: Case, _: Path) -> None:
+def endpoint(case: Case, _: Path) -> object:
     connection, data = Connection(), case.get("head", b"") + case.get("body", b"")
     connection.connection_made(SimpleNamespace(abort=lambda: None))
     connection._over, step = Future(), len(data) // 7 + 1
@@ -36,21 +36,23 @@ def endpoint(case: Case, _: Path) -> None:
     require(reply.outcome, "a reply has no outcome")
     numbers = reply.latencies() | reply.work_in(0, 2**63) | reply.stated | {"wait": reply.retry_after_s or 0}
     require(all(0 <= number < 2**63 for number in numbers.values()), "a count or a time is out of range")
+    return reply
 
 
-def prometheus_pull(case: Case, _: Path) -> None:
+def prometheus_pull(case: Case, _: Path) -> object:
     with serving(case):
         reply = prometheus.pull(Telemetry(source="prometheus", url=NOWHERE, metric="watts", clock_offset_s=0), WINDOW)
     json.dumps([reply.clock_offset_s, reply.retention_s], allow_nan=False)
+    return reply
 
 
-def program_pull(case: Case, _: Path) -> None:
+def program_pull(case: Case, _: Path) -> object:
     def output_of(command: list[str], *_: object, **__: object) -> tuple[bytes, str]:
         return case.get(command[0], b""), ""
 
     client = dcdb if "dcdbquery" in case else slurm
     with patch.object(client, "output_of", output_of):
-        client.pull(Telemetry(address="nowhere.invalid", sensors=["/n1/power"]), WINDOW)
+        return client.pull(Telemetry(address="nowhere.invalid", sensors=["/n1/power"]), WINDOW)
 
 
 def slurm_job(case: Case, folder: Path) -> None:

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import WattathlonError
+from wattathlon.files import parse_json
 
 MARK = "WATTATHLON-EVENT "
 HEARTBEAT_S = 10.0
@@ -37,7 +38,8 @@ def say(event: str, **details: Any) -> None:
 
 def event_in(line: str) -> dict[str, Any] | None:
     with suppress(ValueError):
-        return dict(json.loads(line.partition(MARK)[2]))
+        event = parse_json(line.partition(MARK)[2])
+        return event if isinstance(event, dict) and isinstance(event.get("event"), str) else None
     return None
 
 
