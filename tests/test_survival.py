@@ -97,6 +97,17 @@ def test_f22_two_recorders_run_at_once_after_one_was_killed(tmp_path, nvml):
         assert not warned(summary, "damaged")
 
 
+def test_a_recorded_command_does_not_outlive_a_killed_record(tmp_path):
+    variables = {kills.MARK: str(tmp_path / "host.lock")}
+    command = [*WATTATHLON, "record", "-o", "r", "--", "sh", "-c", '("$@" &); sleep 600; true', "sh"]
+    with subprocess.Popen(
+        [*command, sys.executable, "-c", HANGING], cwd=tmp_path, env=os.environ | variables
+    ) as record:
+        wait_until((tmp_path / "hung").exists)
+        record.kill()
+    wait_until(lambda: not kills.processes_of(variables))
+
+
 def test_a_run_that_hangs_fails_at_its_limit_and_the_others_go_on(tmp_path, monkeypatch):
     variables = {kills.MARK: str(tmp_path / "host.lock")}
     monkeypatch.setenv(kills.MARK, variables[kills.MARK])

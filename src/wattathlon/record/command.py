@@ -8,14 +8,16 @@ import shlex
 import shutil
 import signal
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError
+from wattathlon.orphans import Keeper
 from wattathlon.record.format import COMPLETE, FAILED, Run, new_recording_id
 from wattathlon.record.host_load import adopting_orphans, wait_among_orphans
 from wattathlon.record.live import live_recording
+from wattathlon.record.markers import BELL_VARIABLE
 from wattathlon.record.meter import Wanted
 from wattathlon.record.output import TimedOutput
 
@@ -58,14 +60,17 @@ def record_command(folder: Path, command: list[str], platform: str, wanted: Want
     recording_id = new_recording_id(name)
     run = Run(recording_id, name, "command", {"command": shlex.join(command)})
     with live_recording(folder, recording_id, platform, wanted, standalone=True, **header) as live:
+        keeper = Keeper(f"{BELL_VARIABLE}={live.environment[BELL_VARIABLE]}")
         live.begin_run(run)
         try:
-            with adopting_orphans(), ExitStack() as stack:
+            with closing(keeper), adopting_orphans(), ExitStack() as stack:
                 if header.get("phases"):
                     output = stack.enter_context(TimedOutput(folder, terminal=True))
-                    status = _wait(output.start(command, live.environment))
+                    process = output.start(command, live.environment)
                 else:
-                    status = _wait(subprocess.Popen(command, env=live.environment))
+                    process = subprocess.Popen(command, env=live.environment)
+                keeper.include(process.pid)
+                status = _wait(process)
         except OSError as error:
             live.end_run(run, FAILED, f"the command did not start: {error.strerror}")
             raise InputError(f"{command[0]}: {error.strerror}. Name its interpreter before it.") from None
