@@ -295,7 +295,7 @@ def test_the_dictionary_explains_every_variable_and_column_of_the_real_files(ful
 
 
 def test_the_glossarys_units_agree_with_the_columns_names():
-    glossary = YAML(typ="safe").load(files("wattathlon.archive.describing") / "glossary.yaml")
+    glossary = YAML(typ="safe").load(files("wattathlon.analysis") / "glossary.yaml")
     endings = {"bytes_per_s": "byte s-1", "bytes_s": "byte s-1", "_per_s": "s-1", "flops_s": "s-1"}
     endings |= {"_s": "s", "_j": "J", "_w": "W", "_bytes": "byte"}
     for name, entry in (pair for own in [glossary["columns"], *glossary["tables"].values()] for pair in own.items()):

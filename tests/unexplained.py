@@ -4,8 +4,8 @@ import inspect
 
 import pytest
 
+from wattathlon.analysis.glossary import explain
 from wattathlon.analysis.table import Table
-from wattathlon.archive.describing.glossary import explain
 
 IN_NO_ARCHIVE = ("differences",)
 
@@ -34,4 +34,4 @@ def _every_column_is_explained():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Table, "__init__", checked)
         yield
-    assert not lacking, f"Add these columns to archive/describing/glossary.yaml: {sorted(lacking)}"
+    assert not lacking, f"Add these columns to analysis/glossary.yaml: {sorted(lacking)}"

@@ -11,7 +11,7 @@ rule report:
     params:
         labels=invocation.labels_fingerprint(),
         wording=invocation.wording_fingerprint(),
-        code=code_fingerprint("report", "analysis", "attribution", "archive/describing"),
+        code=code_fingerprint("report", "analysis", "attribution"),
     conda:
         "../envs/wattathlon.yaml"
     script:

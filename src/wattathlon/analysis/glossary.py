@@ -11,7 +11,7 @@ from wattathlon import bundle
 from wattathlon.attribution.estimate import COMPONENTS
 from wattathlon.attribution.labels import DESCRIPTIONS, DEVICES
 
-GLOSSARY = bundle.PACKAGE / "archive" / "describing" / "glossary.yaml"
+GLOSSARY = bundle.PACKAGE / "analysis" / "glossary.yaml"
 _COMPONENT = f"(?P<component>{'|'.join(COMPONENTS)})"
 _UNIT = "(?P<unit>_s|_w)?"
 RULES = {

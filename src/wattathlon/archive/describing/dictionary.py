@@ -9,9 +9,9 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.glossary import Term, explain
 from wattathlon.analysis.table import Table
 from wattathlon.archive.deriving import TABLES_INDEX
-from wattathlon.archive.describing.glossary import Term, explain
 from wattathlon.archive.describing.parts import DICTIONARY, PARTS
 from wattathlon.archive.layout import ATTEMPTS, STUDY_NC
 from wattathlon.files import read_json
