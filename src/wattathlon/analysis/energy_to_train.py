@@ -7,7 +7,7 @@ import pandas as pd
 
 from wattathlon.analysis.results import Benchmark
 from wattathlon.analysis.table import Table
-from wattathlon.attribution.mlperf_training import DROPPED_AT_EACH_END, RUNS_WANTED
+from wattathlon.attribution.mlperf_training import dropped_at_each_end, kept_by_rule, runs_wanted
 from wattathlon.readers.mlperf_training import BY_RULE
 from wattathlon.record.format import COMPLETE
 
@@ -32,20 +32,20 @@ def tables(benchmark: Benchmark) -> list[Table]:
 
 
 def _score(runs: pd.DataFrame) -> dict[str, Any]:
-    """Runs are dropped by time, not by energy. One that did not converge is the slowest."""
     results = [json.loads(text) for text in runs.results[runs.status == COMPLETE]]
     if not results or any(BY_RULE not in result for result in results):
         return _missing("a run lacks the power logs or markers that the rule needs")
     model, converged = results[0]["benchmark"], pd.DataFrame([result[BY_RULE] for result in results])
     if len(converged[["nodes", "switches", "scaling_factor"]].drop_duplicates()) > 1:
         return _missing("the runs differ in their power logs or their scaling_factor")
-    dropped = DROPPED_AT_EACH_END.get(model, 1)
-    if len(runs) - len(converged) > dropped or len(runs) <= 2 * dropped:
+    chosen = kept_by_rule(model, len(runs), len(converged))
+    if chosen is None:
+        dropped = dropped_at_each_end(model)
         return _missing(f"{len(converged)} of {len(runs)} run(s) converged, and the rule drops {dropped} at each end")
-    kept = converged.sort_values("duration_s", kind="stable")[dropped : len(runs) - dropped]
+    kept = converged.sort_values("duration_s", kind="stable").iloc[chosen]
     stated = results[0][BY_RULE]["scaling_factor"]
     scaled = kept[["duration_s", "nodes_j", "switches_j"]].mean() * (stated or 1.0)
-    notes = [f"MLPerf wants {n} runs" for n, models in RUNS_WANTED.items() if model in models and n != len(runs)]
+    notes = [] if (wanted := runs_wanted(model)) in (None, len(runs)) else [f"MLPerf wants {wanted} runs"]
     notes += [] if stated else ["no scaling_factor is given, so it is taken as 1"]
     return {
         "runs_kept": len(kept),

@@ -26,6 +26,23 @@ DROPPED_AT_EACH_END = {"unet3d": 4}
 MOST_WARNINGS = 10
 
 
+def dropped_at_each_end(benchmark: str) -> int:
+    return DROPPED_AT_EACH_END.get(benchmark, 1)
+
+
+def kept_by_rule(benchmark: str, runs: int, converged: int) -> slice | None:
+    """Choose among the converged runs, ordered by time and not by energy. None if there are too few.
+
+    The fastest and the slowest are dropped, and a run that did not converge is the slowest.
+    """
+    dropped = dropped_at_each_end(benchmark)
+    return None if runs - converged > dropped or runs <= 2 * dropped else slice(dropped, runs - dropped)
+
+
+def runs_wanted(benchmark: str) -> int | None:
+    return next((wanted for wanted, benchmarks in RUNS_WANTED.items() if benchmark in benchmarks), None)
+
+
 def summarise(path: Path, method: str, by_trapezoid: Callable[[Recording], Json]) -> Json:
     paths = files(path)
     runs = read_runs(paths)
@@ -75,24 +92,22 @@ def _require_power(runs: list[TrainingRun]) -> None:
 def _energy_to_train(
     folder: Path, runs: list[TrainingRun], paths: dict[str, Path], by_trapezoid: Callable[[Recording], Json]
 ) -> Json:
-    """Drop the fastest and the slowest by time, not by energy. A run that did not converge is the slowest."""
     benchmark, *others = sorted({_result(run).benchmark for run in runs} - {""}) or [""]
     if others:
         raise InputError(f"{folder}: it mixes runs of {benchmark} and {others[0]}. Give each benchmark a folder.")
-    dropped = DROPPED_AT_EACH_END.get(benchmark, 1)
     converged = sorted((r for r in runs if _result(r).attempt.status == COMPLETE), key=lambda r: _result(r).duration_s)
-    if len(runs) - len(converged) > dropped or len(runs) <= 2 * dropped:
+    kept = kept_by_rule(benchmark, len(runs), len(converged))
+    if kept is None:
+        dropped = dropped_at_each_end(benchmark)
         raise InputError(
             f"{folder}: {len(converged)} of {len(runs)} run(s) converged. MLPerf's rule drops {dropped} at each end, "
             f"and at most {dropped} may fail. Add runs, or name one result_X.txt for its own energy."
         )
     _require_power(converged)
-    kept = converged[dropped : len(runs) - dropped]
-    summary = _by_rule(kept, _scaling(paths.get(SCALING)), by_trapezoid)
+    summary = _by_rule(converged[kept], _scaling(paths.get(SCALING)), by_trapezoid)
     summary["warnings"] += [text for run in runs if _result(run).attempt.status != COMPLETE for text in run.warnings]
-    for wanted, benchmarks in RUNS_WANTED.items():
-        if benchmark in benchmarks and wanted != len(runs):
-            summary["warnings"].append(f"MLPerf wants {wanted} runs of {benchmark}, and there are {len(runs)}")
+    if (wanted := runs_wanted(benchmark)) not in (None, len(runs)):
+        summary["warnings"].append(f"MLPerf wants {wanted} runs of {benchmark}, and there are {len(runs)}")
     return summary
 
 
