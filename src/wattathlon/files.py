@@ -134,6 +134,11 @@ def read_head(path: Path) -> str:
     return decode(head.rstrip(bytes(range(128, 256))) if len(head) == HEAD_BYTES else head)
 
 
+def expanded(path: str | Path) -> str:
+    """Fill in `~` and `${VARIABLE}`. One that is not set stays as it is."""
+    return os.path.expandvars(os.path.expanduser(path))
+
+
 def tolerate_any_locale() -> None:
     """Print a name that the terminal's encoding lacks as an escape, rather than fail in mid-study."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -152,6 +157,15 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Return once a file, or a folder's list of names, is on the disk."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(file)
+    finally:
+        os.close(file)
 
 
 def write_json(path: Path, content: Any) -> None:

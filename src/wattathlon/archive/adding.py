@@ -11,7 +11,7 @@ from wattathlon.archive.arrivals import Arrival
 from wattathlon.archive.merging import Merge
 from wattathlon.archive.sources import opened_source
 from wattathlon.errors import InputError, WattathlonError
-from wattathlon.files import digest, replacing, slug, write_json
+from wattathlon.files import digest, replacing, slug, sync, write_json
 from wattathlon.host.lock import locked
 from wattathlon.pipeline.request import LOCK, RAW
 from wattathlon.record.format import EVENTS, HEADER, LOGS_FOLDER, find_recordings, read_header
@@ -67,7 +67,7 @@ def _write(decided: Merge) -> None:
             _make_folder((folder / path).parent, undo.callback)
             if not (folder / path).exists():
                 (stage / ".text").write_text(text, encoding="utf-8")
-                _sync(stage / ".text")
+                sync(stage / ".text")
                 undo.callback((folder / path).unlink, missing_ok=True)
                 shutil.move(stage / ".text", folder / path)
         undo.callback(shutil.rmtree, batch, ignore_errors=True)
@@ -125,13 +125,8 @@ def _copy(arrival: Arrival, target: Path) -> None:
         files += [here / name for name in whole if not layout.is_litter(name)]
     for path in sorted(files, key=lambda path: path.name not in (HEADER, EVENTS)):
         if path != arrival.folder / ORIGIN:
-            _sync(Path(shutil.copyfile(path, target / path.relative_to(arrival.folder))))
+            sync(Path(shutil.copyfile(path, target / path.relative_to(arrival.folder))))
     if arrival.origin:
         write_json(target / ORIGIN, arrival.origin)
     if read_header(target)["platform"] != arrival.platform:
         raise WattathlonError(f"{arrival.folder}: its copy is not read as {arrival.platform!r}. Nothing was merged.")
-
-
-def _sync(path: Path) -> None:
-    with path.open("ab") as file:
-        os.fsync(file.fileno())

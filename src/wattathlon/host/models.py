@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from wattathlon.errors import InputError
+from wattathlon.files import expanded
 from wattathlon.host.order import Order
 
 FILES = ["config.json", "model*.safetensors", "model.safetensors.index.json"]
@@ -17,7 +17,7 @@ def locate(order: Order) -> dict[str, dict[str, str]]:
 
 
 def _located(order: Order, name: str, revision: str, code: str = "") -> dict[str, str]:
-    own = Path(os.path.expandvars(os.path.expanduser(name)))
+    own = Path(expanded(name))
     if own.is_dir():
         return {"folder": str(own.absolute()), "commit": ""}
     try:

@@ -1,7 +1,6 @@
 """Bringing a launch's recordings back. The far side's copy goes only once all of them are safe here."""
 
 import gzip
-import os
 import shutil
 import tarfile
 import tempfile
@@ -10,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wattathlon.errors import WattathlonError
+from wattathlon.files import sync
 from wattathlon.host.agent import ENDED, ORDER, RAW
 from wattathlon.host.tether import STOP
 from wattathlon.launch.shell import BEGINS, Shell, shells_of
@@ -96,14 +96,6 @@ def _take_in(recording: Path, arrived: Path, raw: Path, messages: str) -> None:
     if messages.strip():
         (recording / LAUNCH_LOG).write_text(messages, encoding="utf-8", errors="replace")
     for path in [*recording.rglob("*"), recording]:
-        _sync(path)
+        sync(path)
     recording.rename(raw / recording.name)
-    _sync(raw)
-
-
-def _sync(path: Path) -> None:
-    file = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(file)
-    finally:
-        os.close(file)
+    sync(raw)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wattathlon.errors import InputError, WattathlonError, how_to_add
-from wattathlon.files import parse_json, read_text, write_json
+from wattathlon.files import expanded, parse_json, read_text, write_json
 from wattathlon.launch.model_files import CONFIG, WEIGHTS_INDEX, check_config, lacking_weights
 from wattathlon.record.format import Run
 from wattathlon.study.plan import Plan
@@ -38,7 +38,7 @@ class Models:
         self._homes = [plan.path.parent, study_folder]
         self._answers: dict[str, Any] = {}
         named = plan.study.model_cache
-        self.cache = plan.path.parent / _expanded(named) if named else None
+        self.cache = plan.path.parent / expanded(named) if named else None
         self.pins_path = plan.path.with_suffix(".models.json")
 
     def check(self, wanted: list[Pretrained]) -> list[str]:
@@ -89,7 +89,7 @@ class Models:
         return self._pins().get(wanted.key, wanted.revision)
 
     def _here(self, wanted: Pretrained) -> Located | None:
-        places = [home / _expanded(wanted.name) for home in self._homes]
+        places = [home / expanded(wanted.name) for home in self._homes]
         own = next((place for place in places if os.path.isdir(place)), None)
         if own:
             return _own_folder(wanted, own)
@@ -125,10 +125,6 @@ class Models:
             raise InputError(f"model {wanted.name}: it has no safetensors weights. Name a revision or copy that has.")
         code = [name for name in names if wanted.trusted and name.endswith(".py")]
         return Located(folder.absolute(), folder.name), [CONFIG, WEIGHTS_INDEX, *weights, *code]
-
-
-def _expanded(path: str) -> Path:
-    return Path(os.path.expandvars(os.path.expanduser(path)))
 
 
 def _own_folder(wanted: Pretrained, folder: Path) -> Located:

@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from wattathlon.files import slug, write_json
+from wattathlon.files import expanded, slug, write_json
 from wattathlon.pipeline.request import RAW, RESULTS, Request
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import Job, Plan
@@ -68,4 +68,4 @@ def local_copy(plan: Plan, request: Request, platform: str) -> Path | None:
     if request.data:
         return request.data / name
     stated = plan.study.data_folder
-    return plan.path.parent / os.path.expandvars(os.path.expanduser(stated)) / name if stated else None
+    return plan.path.parent / expanded(stated) / name if stated else None

@@ -13,6 +13,7 @@ from typing import Any
 from wattathlon.dataset.pieces import Piece, during, piece_of
 from wattathlon.dataset.telemetry import selection
 from wattathlon.errors import InputError, WattathlonError
+from wattathlon.files import expanded
 from wattathlon.readers import Log, detect, recording_folder
 from wattathlon.readers.layout import Layout
 from wattathlon.readers.recording import WALL_CLOCK, Recording
@@ -52,7 +53,7 @@ def files_of(entry: Telemetry, platform_path: Path) -> dict[str, Path]:
         return {}
     parts = Path(entry.path).parts
     fixed = next((number for number, part in enumerate(parts) if "*" in part), len(parts))
-    home = platform_path.parent / os.path.expandvars(os.path.expanduser(Path(*parts[:fixed])))
+    home = platform_path.parent / expanded(Path(*parts[:fixed]))
     if fixed == len(parts):
         return {str(Path(entry.path)): home} if os.path.exists(home) else {}
     pattern = "*".join(map(glob.escape, str(Path(*parts[fixed:])).split("*")))

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from wattathlon.errors import InputError
-from wattathlon.files import digest
+from wattathlon.files import digest, expanded
 from wattathlon.readers import detect
 from wattathlon.readers.layout import PLAIN, Layout
 from wattathlon.study.checksums import Checksums
@@ -74,10 +74,10 @@ def _locate(
 
     In an unpacked archive, an absolute path may still lead to the original of a cleaned log. That is no second run.
     """
-    expanded = os.path.expandvars(os.path.expanduser(entry.path))
-    path = (folder / expanded).absolute()
-    unset = re.search(r"\$\{(\w+)\}", expanded)
-    if imported_checksum and (not os.path.exists(path) or (cleaned and os.path.isabs(expanded))):
+    given = expanded(entry.path)
+    path = (folder / given).absolute()
+    unset = re.search(r"\$\{(\w+)\}", given)
+    if imported_checksum and (not os.path.exists(path) or (cleaned and os.path.isabs(given))):
         return path, imported_checksum
     if unset:
         raise InputError(f"{place}: the environment variable {unset[1]} is not set. Set it, or write the path out.")
