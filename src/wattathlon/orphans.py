@@ -2,6 +2,7 @@
 
 A signal to a process group misses what has left the group, and a recorded command shares the terminal's group.
 So its processes are known by a variable that they inherit. As a program: orphans.py NAME=VALUE PID
+It then runs by itself and can import nothing of the package, so the walk through /proc that others share is here.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Iterable, Mapping
 
 PROC = Path("/proc")
 GRACE_S = 5.0
@@ -70,20 +72,40 @@ def _send(pids: set[int], number: int) -> set[int]:
 
 def _family(mark: str, known: set[int]) -> set[int]:
     """Return the living among `known` and the marked, with their descendants."""
-    if not (PROC / "self" / "stat").exists():
+    parents = living_parents()
+    if not parents:
         return _send(known, 0)
-    found: list[int] = []
+    return set(with_descendants([pid for pid in parents if pid in known or _is_marked(pid, mark)], parents))
+
+
+def _is_marked(pid: int, mark: str) -> bool:
+    with suppress(OSError):  # It has ended since the listing, or is someone else's.
+        return os.fsencode(mark) in (PROC / str(pid) / "environ").read_bytes().split(b"\0")
+    return False
+
+
+def process_stats(proc: Path = PROC) -> dict[int, list[bytes]]:
+    """Return the fields of each process's `stat` from its state on, or nothing without Linux's /proc."""
+    stats = {}
+    for name in filter(str.isdigit, os.listdir(proc) if proc.is_dir() else []):
+        with suppress(OSError):  # It has ended since the listing, or is hidden.
+            stats[int(name)] = (proc / name / "stat").read_bytes().rpartition(b")")[2].split()
+    return {pid: fields for pid, fields in stats.items() if len(fields) > 1}
+
+
+def living_parents() -> dict[int, int]:
+    """Return each living process's parent."""
+    return {pid: int(fields[1]) for pid, fields in process_stats().items() if fields[0] != b"Z"}
+
+
+def with_descendants(roots: Iterable[int], parents: Mapping[int, int]) -> list[int]:
     children: dict[int, list[int]] = {}
-    for pid in map(int, filter(str.isdigit, os.listdir(PROC))):
-        with suppress(OSError, ValueError):  # It has ended since the listing, or is someone else's.
-            state, parent = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()[:2]
-            if state != b"Z":
-                children.setdefault(int(parent), []).append(pid)
-                if pid in known or os.fsencode(mark) in (PROC / str(pid) / "environ").read_bytes().split(b"\0"):
-                    found.append(pid)
+    for pid, parent in parents.items():
+        children.setdefault(parent, []).append(pid)
+    found = list(roots)
     for pid in found:
         found += children.pop(pid, [])
-    return set(found)
+    return found
 
 
 if __name__ == "__main__":

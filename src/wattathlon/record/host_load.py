@@ -6,12 +6,11 @@ import os
 import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Iterator
 
+from wattathlon.orphans import PROC, process_stats, with_descendants
 from wattathlon.record.markers import now_ns
 
-PROC = Path("/proc")
 SHORTEST_S = 0.5
 """The kernel counts in ticks of 10 ms, which would swamp a shorter run."""
 PR_SET_CHILD_SUBREAPER = 36
@@ -50,17 +49,9 @@ def other_cpus(before: CpuUse | None, after: CpuUse | None) -> float | None:
 
 
 def _ticks_of_tree(root: int) -> int:
-    ticks: dict[int, int] = {}
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir(PROC)):
-        with suppress(OSError, IndexError):  # It has ended since the listing, or is hidden.
-            fields = (PROC / name / "stat").read_bytes().rpartition(b")")[2].split()
-            children.setdefault(int(fields[1]), []).append(int(name))
-            ticks[int(name)] = sum(map(int, fields[11:15]))
-    tree = [root]
-    for pid in tree:
-        tree += children.pop(pid, [])
-    return sum(ticks[pid] for pid in tree)
+    stats = process_stats(PROC)
+    tree = with_descendants([root], {pid: int(fields[1]) for pid, fields in stats.items()})
+    return sum(int(ticks) for pid in tree for ticks in stats[pid][11:15])
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from collections import deque
 from contextlib import suppress
 from typing import NoReturn
 
+from wattathlon.orphans import living_parents, with_descendants
 from wattathlon.record.command import describe_exit
 from wattathlon.record.format import OUT_OF_MEMORY
-from wattathlon.record.host_load import PROC
 from wattathlon.record.output import without_escapes
 from wattathlon.workloads.base import Refused, RunFailed
 from wattathlon.workloads.device import speaks_of_memory
@@ -59,7 +59,7 @@ class LocalServer:
 
     def close(self) -> None:
         """End what it started too, since that may hold the device that the next server needs."""
-        family = _family_of(self._process.pid) if self._process.poll() is None else []
+        family = with_descendants([self._process.pid], _parents()) if self._process.poll() is None else []
         for number, patience_s in ((signal.SIGTERM, STOP_S), (signal.SIGKILL, 1.0)):
             for pid in family:
                 with suppress(ProcessLookupError, PermissionError):
@@ -96,20 +96,10 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _family_of(root: int) -> list[int]:
-    parents, family = _parents(), [root]
-    for pid in family:
-        family += [child for child, parent in parents.items() if parent == pid]
-    return family
-
-
 def _parents() -> dict[int, int]:
-    """Return each living process's parent."""
-    rows = []
-    for path in PROC.glob("[0-9]*"):
-        with suppress(OSError):
-            rows.append([path.name.encode(), *(path / "stat").read_bytes().rpartition(b")")[2].split()[:2]])
-    if not rows:
-        listed = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "stat=", "-o", "ppid="])
-        rows = [line.split() for line in listed.splitlines()]
+    """Return each living process's parent, also where there is no /proc."""
+    if parents := living_parents():
+        return parents
+    listed = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "stat=", "-o", "ppid="])
+    rows = [line.split() for line in listed.splitlines()]
     return {int(row[0]): int(row[2]) for row in rows if len(row) == 3 and not row[1].startswith(b"Z")}
