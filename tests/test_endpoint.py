@@ -46,7 +46,7 @@ from wattathlon.workloads.endpoint.client import Client
 from wattathlon.workloads.endpoint.connection import Body, retry_after_s
 from wattathlon.workloads.endpoint.reply import Reply
 from wattathlon.workloads.endpoint.traffic import arrival_gaps
-from wattathlon.workloads.endpoint.window import percentile
+from wattathlon.workloads.percentiles import percentile
 
 KEY = "sk-a/long+key_0123456789"
 OWN_URL = "http://127.0.0.1:{port}/v1"
@@ -201,7 +201,7 @@ def test_a_body_loses_its_framing_wherever_it_is_split(parts, cuts, chunked):
 
 @given(st.lists(st.floats(0, 100), min_size=1), st.sampled_from([50, 90, 99]))
 def test_percentiles_are_numpys(values, rank):
-    assert percentile(sorted(values), rank) == approx(np.percentile(values, rank))
+    assert percentile(values, rank) == approx(np.percentile(values, rank))
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,11 @@ def free_host_bytes(root: Path = Path("/")) -> int:
     return min(bounds)
 
 
+def kills_for_memory() -> int:
+    counts = dict(line.split() for line in optional_text(Path("/proc/vmstat")).splitlines())
+    return int(counts.get("oom_kill", 0))
+
+
 def is_unsupported(error: BaseException) -> bool:
     worded = isinstance(error, RuntimeError) and "not implemented for" in str(error)
     return worded or isinstance(error, NotImplementedError)

@@ -19,7 +19,7 @@ from wattathlon.workloads.llm_model import Recipe
 from wattathlon.workloads.llm_part import Part
 from wattathlon.workloads.llm_size import Size
 from wattathlon.workloads.llm_split import obstacle
-from wattathlon.workloads.llm_timing import percentile
+from wattathlon.workloads.percentiles import percentile
 from wattathlon.workloads.ranks import Ranks, devices_for
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
+from statistics import median
 from typing import Any
 
 import torch
@@ -74,7 +75,7 @@ class Probe:
         self.steps_s = [done - before for (_, before), (_, done) in zip(marks, marks[1:])]
         waits = [(done - queued) / step for (queued, done), step in zip(marks[1:], self.steps_s)]
         loops = [1 - wait - model / step for wait, model, step in zip(waits, in_model_s, self.steps_s)]
-        self._wait_share, self._loop_share = percentile(waits, 50), percentile(loops, 50)
+        self._wait_share, self._loop_share = median(waits), median(loops)
 
     def findings(self, is_pipeline: bool) -> dict[str, Any]:
         if not self._is_host:
@@ -83,7 +84,3 @@ class Probe:
         if is_pipeline:
             return {"host_bound": False}
         return {"host_bound": self._loop_share > MOST_LOOP_SHARE, "loop_share": self._loop_share}
-
-
-def percentile(values: list[float], percent: float) -> float:
-    return float(torch.tensor(values, dtype=torch.float64).quantile(percent / 100))

@@ -14,6 +14,8 @@ from wattathlon.workloads.base import RunFailed
 from wattathlon.workloads.device import Device, is_out_of_memory, is_unsupported
 
 BACKENDS = {"cpu": "gloo", "cuda": "nccl", "xpu": "xccl"}
+ON_LOOPBACK = dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo0" if sys.platform == "darwin" else "lo")
+"""Both would otherwise listen on the address of the host's name, or on all."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,7 @@ class Member:
     def join(self, rendezvous: str) -> None:
         import torch.distributed as distributed
 
-        # Both would otherwise listen on the address of the host's name.
-        loopback = "lo0" if sys.platform == "darwin" else "lo"
-        os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+        os.environ.update(ON_LOOPBACK)
         rank = self._rank
         store = distributed.FileStore(rendezvous, rank.size)  # type: ignore[attr-defined]
         distributed.init_process_group(BACKENDS[rank.device.kind], store=store, rank=rank.index, world_size=rank.size)

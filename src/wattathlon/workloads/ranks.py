@@ -20,15 +20,13 @@ import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Callable
 
 from wattathlon.record.command import describe_exit
 from wattathlon.record.live import module_command
 from wattathlon.record.markers import BELL_VARIABLE, RECORDING_VARIABLE
-from wattathlon.record.meters.sysfs import optional_text
 from wattathlon.workloads.base import Bench, RunFailed
-from wattathlon.workloads.device import Device, is_out_of_memory, is_unsupported
+from wattathlon.workloads.device import Device, is_out_of_memory, is_unsupported, kills_for_memory
 from wattathlon.workloads.rank import BACKENDS, Member, Rank
 
 LAST_WORDS_S = 1.0
@@ -49,6 +47,12 @@ def devices_for(size: int, first: Device) -> list[Device]:
     if size > free:
         raise NotImplementedError(f"{size} ranks need a device each, and there are {free} from {first.name} on")
     return [Device(f"{first.kind}:{start + rank}") for rank in range(size)]
+
+
+def meeting_folder() -> str:
+    """Make a folder for ranks to meet in. The worker ends by SIGKILL, so it goes where the recording clears up."""
+    bell = os.environ.get(BELL_VARIABLE)
+    return tempfile.mkdtemp(prefix="ranks-", dir=os.path.dirname(bell) if bell else None)
 
 
 class Ranks:
@@ -114,9 +118,7 @@ class Ranks:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _start(self, devices: list[Device]) -> None:
-        # The worker ends by SIGKILL, so the file goes where the recording clears up after it.
-        bell = os.environ.get(BELL_VARIABLE)
-        self._folder = tempfile.mkdtemp(prefix="ranks-", dir=os.path.dirname(bell) if bell else None)
+        self._folder = meeting_folder()
         environment = {name: value for name, value in os.environ.items() if name != RECORDING_VARIABLE}
         for index, device in enumerate(devices[1:], start=1):
             command = module_command("wattathlon.workloads.rank", str(index), str(self.size), device.name, *sys.path)
@@ -155,7 +157,7 @@ class Ranks:
 
     def _listen(self, index: int, process: subprocess.Popen[bytes]) -> None:
         assert process.stdout is not None
-        kills_before = _kills_for_memory()
+        kills_before = kills_for_memory()
         try:
             failure, result = pickle.load(process.stdout)
             while failure is None:
@@ -164,7 +166,7 @@ class Ranks:
         except Exception:
             process.kill()
             failure = RunFailed(f"rank {index} {describe_exit(process.wait())}")
-            if process.returncode == -signal.SIGKILL and _kills_for_memory() > kills_before:
+            if process.returncode == -signal.SIGKILL and kills_for_memory() > kills_before:
                 failure = MemoryError(f"the kernel ended rank {index} for lack of memory")
         if self._closed or self._failure is not None:
             return
@@ -197,8 +199,3 @@ def _has_backend(name: str) -> bool:
     import torch
 
     return bool(getattr(torch.distributed, f"is_{name}_available", lambda: False)())
-
-
-def _kills_for_memory() -> int:
-    counts = dict(line.split() for line in optional_text(Path("/proc/vmstat")).splitlines())
-    return int(counts.get("oom_kill", 0))

@@ -8,7 +8,6 @@ import select
 import signal
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from wattathlon.orphans import Keeper
@@ -16,9 +15,8 @@ from wattathlon.record.command import describe_exit
 from wattathlon.record.format import COMPLETE, FAILED, INCOMPLETE, OUT_OF_MEMORY, OUTPUT
 from wattathlon.record.live import LiveRecording, module_command
 from wattathlon.record.markers import BELL_VARIABLE
-from wattathlon.record.meters.sysfs import optional_text
 from wattathlon.record.output import without_escapes
-from wattathlon.workloads.device import speaks_of_memory
+from wattathlon.workloads.device import kills_for_memory, speaks_of_memory
 
 STOPPED_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -117,8 +115,3 @@ class SupervisedWorker:
         with self._output.open("rb") as file:
             file.seek(max(after, self._output.stat().st_size - 4096))
             return without_escapes(file.read().decode(errors="replace")).strip().rpartition("\n")[2].strip()
-
-
-def kills_for_memory() -> int:
-    counts = dict(line.split() for line in optional_text(Path("/proc/vmstat")).splitlines())
-    return int(counts.get("oom_kill", 0))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from statistics import fmean, median
 from typing import Any
 
 from wattathlon.record.markers import _Stream, now_ns, phase
 from wattathlon.workloads.endpoint.dialects import SERVER_TIMES
 from wattathlon.workloads.endpoint.reply import OK, Reply
+from wattathlon.workloads.percentiles import percentile
 
 SERVE = "serve"
 LATENCIES = ("first_token", "per_token", "request")
@@ -68,7 +68,7 @@ def statistics(started: list[Reply]) -> dict[str, Any]:
 
     found: dict[str, Any] = {"timed_requests": len(good)}
     for name in LATENCIES:
-        values = sorted(known(f"{name}_s"))
+        values = known(f"{name}_s")
         found[f"{name}_s"] = percentile(values, 50)
         found.update({f"{name}_p{rank}_s": percentile(values, rank) for rank in PERCENTILES})
     for name in ("prompt_tokens", "output_tokens", "reasoning_tokens", "cached_tokens"):
@@ -76,13 +76,5 @@ def statistics(started: list[Reply]) -> dict[str, Any]:
     for name in (f"server_{time}" for time in SERVER_TIMES):
         found[name] = median(known(name)) if known(name) else None
     found["tokens_per_chunk"] = sum(known("output_tokens")) / sum(len(reply.chunks) for reply in good)
-    found["send_delay_p99_s"] = percentile(sorted((reply.sent_ns - reply.start_ns) / 1e9 for reply in good), 99)
+    found["send_delay_p99_s"] = percentile([(reply.sent_ns - reply.start_ns) / 1e9 for reply in good], 99)
     return found
-
-
-def percentile(ordered: list[float], rank: float) -> float | None:
-    if not ordered:
-        return None
-    place = (len(ordered) - 1) * rank / 100
-    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
-    return below + (above - below) * (place - math.floor(place))

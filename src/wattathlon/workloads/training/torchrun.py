@@ -6,18 +6,16 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
-import tempfile
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from wattathlon.record.command import describe_exit
 from wattathlon.record.live import module_command
-from wattathlon.record.markers import BELL_VARIABLE
 from wattathlon.workloads.base import Nodes, RunFailed
-from wattathlon.workloads.ranks import LAST_WORDS_S
-from wattathlon.workloads.supervised import kills_for_memory
+from wattathlon.workloads.device import kills_for_memory
+from wattathlon.workloads.rank import ON_LOOPBACK
+from wattathlon.workloads.ranks import LAST_WORDS_S, meeting_folder
 
 SOCKET, LIFELINE = "socket", "lifeline"
 POLL_S = 0.2
@@ -52,9 +50,7 @@ class Torchrun:
         self._owned.close()
 
     def _start(self, size: int, nodes: Nodes) -> None:
-        # The worker ends by SIGKILL, so the folder goes where the recording clears up after it.
-        bell = os.environ.get(BELL_VARIABLE)
-        folder = tempfile.mkdtemp(prefix="ranks-", dir=os.path.dirname(bell) if bell else None)
+        folder = meeting_folder()
         self._owned.callback(shutil.rmtree, folder, ignore_errors=True)
         listener = self._owned.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(os.path.join(folder, SOCKET))
@@ -108,9 +104,7 @@ def _start_agent(size: int, nodes: Nodes, folder: str) -> subprocess.Popen[bytes
     with socket.socket() as store:
         listening = []
         if address.startswith("127."):
-            # Each would otherwise listen on the address of the host's name, or on all.
-            loopback = "lo0" if sys.platform == "darwin" else "lo"
-            environment.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+            environment.update(ON_LOOPBACK)
             if nodes.index == 0:
                 store.bind((address, port))
                 store.listen()
