@@ -14,14 +14,13 @@ from wattathlon.attribution.joining import Json
 from wattathlon.attribution.kernel import Curve, curve_of
 from wattathlon.attribution.summary import as_plain_json, traces_of
 from wattathlon.attribution.track import lay_track
+from wattathlon.cli.energy import with_telemetry
 from wattathlon.cli.tables import print_table
 from wattathlon.dataset.trace import Trace
 from wattathlon.errors import InputError
-from wattathlon.readers.clock import zone_problem
 from wattathlon.readers.layout import PLAIN
 from wattathlon.readers.recording import NO_CLOCK
 from wattathlon.record.meter import Meter
-from wattathlon.site.fetching import Fetcher
 from wattathlon.study.document import Document
 from wattathlon.study.platforms import load_platform
 
@@ -80,11 +79,7 @@ def _read(paths: list[Path], phases: Path | None, zone: str | None, platform_pat
     platform = load_platform(Document(platform_path)) if platform_path else None
     if not paths and not (platform and platform.telemetry):
         raise InputError("PATH: nothing to read. Name a recording or a power log.")
-    problem = zone is not None and zone_problem(zone)
-    if problem:
-        raise InputError(f"--timezone: {problem}")
-    fetcher = Fetcher(platform, platform_path, zone) if platform and platform_path and platform.telemetry else None
-    paths = [path for path in paths if not (fetcher and path.resolve() in fetcher.files)]
+    paths, fetcher = with_telemetry(paths, platform, platform_path, zone)
     try:
         return traces_of(paths, phases, zone, "trapezoid", PLAIN, platform, fetcher)
     except InputError as error:

@@ -19,7 +19,7 @@ from wattathlon.archive.layout import shown
 from wattathlon.cli.tables import print_table
 from wattathlon.errors import InputError
 from wattathlon.files import replacing
-from wattathlon.launch.lock import host_lock
+from wattathlon.host.lock import host_lock
 
 VERDICTS = (EXCEEDS, WITHIN, UNREPEATED, NOT_COMPARED, NO_PARTNER)
 MOST_CHANGES = 12

@@ -19,6 +19,7 @@ from wattathlon.readers.naming import UNNAMED, load_name
 from wattathlon.site.fetching import Fetcher
 from wattathlon.study.document import Document, explain
 from wattathlon.study.platforms import load_platform
+from wattathlon.study.spec import Platform
 
 COLUMNS = ("duration_s", "energy_j", "uncertainty_j", "mean_w")
 HEADINGS = ("time (s)", "energy (J)", "+/- (J)", "mean (W)", "coverage")
@@ -36,14 +37,20 @@ def energy_of(
     platform = load_platform(Document(platform_path)) if platform_path else None
     if not paths and not phases and not (platform and platform.telemetry):
         raise InputError("PATH: nothing to read. Name a recording or a log, or give --phases LOG.")
-    problem = zone is not None and zone_problem(zone)
-    if problem:
+    paths, fetcher = with_telemetry(paths, platform, platform_path, zone)
+    return summarise(paths, phases, zone, method, layout, platform, fetcher, kept)
+
+
+def with_telemetry(
+    paths: list[Path], platform: Platform | None, platform_path: Path | None, zone: str | None
+) -> tuple[list[Path], Fetcher | None]:
+    """Return what gets a platform's telemetry, and the paths less its files, which would otherwise count twice."""
+    if problem := zone is not None and zone_problem(zone):
         raise InputError(f"--timezone: {problem}")
-    if not (platform and platform_path):
-        return summarise(paths, phases, zone, method, layout, kept=kept)
+    if not (platform and platform_path and platform.telemetry):
+        return paths, None
     fetcher = Fetcher(platform, platform_path, zone)
-    paths = [path for path in paths if path.resolve() not in fetcher.files]
-    return summarise(paths, phases, zone, method, layout, platform, fetcher if platform.telemetry else None, kept)
+    return [path for path in paths if path.resolve() not in fetcher.files], fetcher
 
 
 def energy_and_plot(plot: Path | None, *given: Any) -> Json:
