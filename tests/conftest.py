@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -86,3 +87,16 @@ def _one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def marked(tmp_path, monkeypatch):
+    """Return what reads the begin and the end of each phase that this process has marked so far."""
+    (tmp_path / "phases").mkdir()
+    monkeypatch.setenv("WATTATHLON_RECORDING", str(tmp_path))
+
+    def read():
+        events = [json.loads(line) for path in tmp_path.glob("phases/*") for line in path.read_text().splitlines()]
+        return list(zip(events[1::2], events[2::2], strict=True))
+
+    return read

@@ -34,9 +34,9 @@ def energy_json(*arguments):
     return json.loads(cli("energy", *arguments, "--json").stdout)
 
 
-def energy_of(*paths, phases=None, zone=None, **options):
+def energy_of(*paths, phases=None, zone=None, method="trapezoid", **options):
     """Return what `wattathlon energy --json` would print."""
-    return energy_by_command(list(paths), phases, zone, "trapezoid", **options)
+    return energy_by_command(list(paths), phases, zone, method, **options)
 
 
 def by_name(rows):

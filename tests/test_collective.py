@@ -1,6 +1,5 @@
 """Ranks, the workload `collective`, and joules per byte on made-up links whose answers are known."""
 
-import json
 import os
 import pickle
 from dataclasses import replace
@@ -48,16 +47,9 @@ def three(started):
 
 
 @pytest.fixture
-def marks(tmp_path, monkeypatch):
+def marks(marked):
     """Return the work of each phase marked so far."""
-    (tmp_path / "phases").mkdir()
-    monkeypatch.setenv("WATTATHLON_RECORDING", str(tmp_path))
-
-    def read():
-        events = [json.loads(line) for path in tmp_path.glob("phases/*") for line in path.read_text().splitlines()]
-        return {begin["name"]: end["work"] for begin, end in zip(events[1::2], events[2::2], strict=True)}
-
-    return read
+    return lambda: {begin["name"]: end["work"] for begin, end in marked()}
 
 
 def test_ranks_share_the_threads_and_take_exactly_the_steps_that_are_counted(three, marks):

@@ -1,6 +1,5 @@
 """The workload `llm`: its tokens, counts, phases and layouts."""
 
-import json
 import time
 from dataclasses import dataclass, field, replace
 
@@ -41,16 +40,9 @@ def bench():
 
 
 @pytest.fixture
-def marks(tmp_path, monkeypatch):
+def marks(marked):
     """Return the phases marked so far: name, begin, end and work."""
-    (tmp_path / "phases").mkdir()
-    monkeypatch.setenv("WATTATHLON_RECORDING", str(tmp_path))
-
-    def read():
-        events = [json.loads(line) for path in tmp_path.glob("phases/*") for line in path.read_text().splitlines()]
-        return [(a["name"], a["t"], b["t"], b["work"]) for a, b in zip(events[1::2], events[2::2], strict=True)]
-
-    return read
+    return lambda: [(begin["name"], begin["t"], end["t"], end["work"]) for begin, end in marked()]
 
 
 def saved(folder, kind, **more):

@@ -7,8 +7,7 @@ import pytest
 import xarray as xr
 from pytest import approx
 
-from helpers import ROOT, by_name, cli, energy_json, mlperf_run, warned
-from wattathlon.attribution.summary import summarise
+from helpers import ROOT, by_name, cli, energy_json, energy_of, mlperf_run, warned
 from wattathlon.errors import InputError
 from wattathlon.report.wording import amount
 
@@ -31,17 +30,13 @@ def answers(public_data):
     return found
 
 
-def energy(*paths, phases=None, zone=None, method="trapezoid"):
-    return summarise(list(paths), phases, zone, method)
-
-
 @pytest.mark.parametrize("run", RUNS)
 def test_published_runs_give_their_answers(public_data, answers, run):
     folder, answer = public_data / "mlperf-inference" / run / "run_1", answers[run]
     official = energy_json(folder, "--method", "mlperf")
     assert by_name(official["phases"])["inference"]["mean_w"] == approx(answer["mean_power"], rel=1e-6)
     assert official["meters"][0]["samples"] == answer["samples_in_window"]
-    inference = by_name(energy(folder)["phases"])["inference"]
+    inference = by_name(energy_of(folder)["phases"])["inference"]
     assert inference["energy_j"] == approx(answer["energy_trapezoid"], rel=1e-5)
     assert inference["duration_s"] == approx(answer["window"], abs=1e-9)
 
@@ -75,7 +70,7 @@ def test_the_json_has_the_documented_shape(tmp_path):
     assert meter.items() <= summary["meters"][0].items()
     (phase,) = summary["phases"]
     assert {"name": "inference", "duration_s": 3, "energy_j": WINDOW_J, "mean_w": 287.5}.items() <= phase.items()
-    assert energy(tmp_path, method="mlperf")["energy_j"] == approx(900)
+    assert energy_of(tmp_path, method="mlperf")["energy_j"] == approx(900)
 
 
 def test_phases_alone_have_no_energy(tmp_path):
@@ -89,17 +84,17 @@ def test_phases_alone_have_no_energy(tmp_path):
 def test_files_are_known_by_content_and_can_be_given_apart(tmp_path):
     power = (mlperf_run(tmp_path) / "spl.txt").rename(tmp_path / "power.log")
     detail = (tmp_path / "mlperf_log_detail.txt").rename(tmp_path / "detail.log")
-    assert energy(power)["phases"] == []
-    assert energy(power, phases=detail)["phases"] == energy(detail, power)["phases"]
-    assert energy(power, phases=detail)["phases"][0]["energy_j"] == approx(WINDOW_J)
+    assert energy_of(power)["phases"] == []
+    assert energy_of(power, phases=detail)["phases"] == energy_of(detail, power)["phases"]
+    assert energy_of(power, phases=detail)["phases"][0]["energy_j"] == approx(WINDOW_J)
 
 
 def test_runs_at_different_times_are_summed_and_overlapping_ones_refused(tmp_path):
     first, later = mlperf_run(tmp_path / "a"), mlperf_run(tmp_path / "b", start=datetime(2024, 3, 5))
-    summary = energy(first, later)
+    summary = energy_of(first, later)
     assert (summary["energy_j"], summary["phases"][0]["energy_j"]) == approx((2400, 2 * WINDOW_J))
     with pytest.raises(InputError, match="twice"):
-        energy(first, mlperf_run(tmp_path / "c"))
+        energy_of(first, mlperf_run(tmp_path / "c"))
 
 
 SAVED = {
@@ -120,7 +115,7 @@ SAVED = {
 def test_a_log_as_people_save_it_gives_the_same_joules(tmp_path, how):
     power = mlperf_run(tmp_path) / "spl.txt"
     power.write_bytes(SAVED[how](power.read_text()))
-    summary = energy(tmp_path)
+    summary = energy_of(tmp_path)
     assert (summary["energy_j"], summary["phases"][0]["energy_j"]) == approx((1200, WINDOW_J))
 
 
@@ -142,13 +137,13 @@ def test_a_bad_log_is_refused_with_the_place(tmp_path, file, old, new, said):
     path = mlperf_run(tmp_path) / file
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=said):
-        energy(tmp_path)
+        energy_of(tmp_path)
 
 
 def test_a_failed_reading_is_missing_under_both_methods(tmp_path):
     mlperf_run(tmp_path, watts=[100, 100, 100, -1, 100, 100])
     for method in ("trapezoid", "mlperf"):
-        summary = energy(tmp_path, method=method)
+        summary = energy_of(tmp_path, method=method)
         assert summary["phases"][0]["mean_w"] == approx(100)
         assert warned(summary, "no value")
 
@@ -158,8 +153,8 @@ def test_the_end_of_summer_time_needs_a_zone(tmp_path):
     lines = [f"Time,10-26-2025 {stamp}:00.000,Watts,1000,Volts,230\n" for stamp in stamps]
     (tmp_path / "spl.txt").write_text("".join(lines))
     with pytest.raises(InputError, match="--timezone"):
-        energy(tmp_path)
-    assert energy(tmp_path, zone="Europe/Berlin")["energy_j"] == approx(1000 * 23 * 600)
+        energy_of(tmp_path)
+    assert energy_of(tmp_path, zone="Europe/Berlin")["energy_j"] == approx(1000 * 23 * 600)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +169,7 @@ def test_the_end_of_summer_time_needs_a_zone(tmp_path):
     ],
 )
 def test_samples_follow_the_scenario(tmp_path, values, samples):
-    assert energy(mlperf_run(tmp_path, **values))["phases"][0]["work"] == approx({"samples": samples})
+    assert energy_of(mlperf_run(tmp_path, **values))["phases"][0]["work"] == approx({"samples": samples})
 
 
 @pytest.mark.parametrize(

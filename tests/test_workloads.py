@@ -1,4 +1,3 @@
-import json
 import shlex
 import sys
 import time
@@ -29,16 +28,9 @@ ONCE = Bench(Device("cpu"), seed=3, warmup_s=0, phase_s=0)
 
 
 @pytest.fixture
-def marks(tmp_path, monkeypatch):
+def marks(marked):
     """Return the (begin, end) events marked so far, by phase."""
-    (tmp_path / "phases").mkdir()
-    monkeypatch.setenv("WATTATHLON_RECORDING", str(tmp_path))
-
-    def read():
-        events = [json.loads(line) for path in tmp_path.glob("phases/*") for line in path.read_text().splitlines()]
-        return {begin["name"]: (begin, end) for begin, end in zip(events[1::2], events[2::2], strict=True)}
-
-    return read
+    return lambda: {begin["name"]: (begin, end) for begin, end in marked()}
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
