@@ -639,3 +639,10 @@ def test_an_unpacked_study_that_is_packed_again_still_says_what_was_changed(tmp_
     assert write_archive(theirs, theirs / DEFAULT_STUDY, tmp_path / "b.zip").notes == first
     assert first[0] in zipfile.Path(tmp_path / "b.zip", "README.md").read_text()
     assert "okapi9" not in " ".join(make_public(theirs, plan_of(theirs), False, ["okapi9"], first))
+
+
+def test_a_text_that_is_hidden_later_gets_an_alias_of_its_own(tmp_path):
+    record(small_study(tmp_path / "mine", "zebra7", "device: cpu\ndescription: okapi9"), "zebra7")
+    once, _ = public(tmp_path / "mine", hide=["zebra7"])
+    twice, _ = public(once, hide=["okapi9"], name="again")
+    assert {name: one.description for name, one in sealed_plan(twice).platforms.items()} == {"hidden-1": "hidden-2"}

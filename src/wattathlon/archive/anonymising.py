@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from getpass import getuser
 from itertools import count, groupby
@@ -19,6 +19,7 @@ HIDDEN = "text of --hide"
 ALIAS = re.compile(
     r"(host|user|account|serial|hidden|home)-\d+|domain-\d+\.invalid|198\.18\.\d+\.\d+|2001:db8::[\da-f]+"
 )
+HIDDEN_ALIAS = re.compile(r"hidden[-_](\d{1,9})")
 SHARED_DOMAIN = re.compile(r"(ac|co|com|edu|gov|org|net|go|or)\.\w\w")
 
 
@@ -31,8 +32,10 @@ def names_here() -> Names:
     return names
 
 
-def hidden(texts: list[str]) -> Iterator[Private]:
-    for number, text in enumerate(sorted({text.strip() for text in texts}), start=1):
+def hidden(texts: list[str], taken: Collection[int] = ()) -> Iterator[Private]:
+    """`taken` are the numbers that stand for other texts already, as in an unpacked archive."""
+    free = (number for number in count(1) if number not in taken)
+    for text, number in zip(sorted({text.strip() for text in texts}), free, strict=False):
         if not text or is_ordinary(text) or ALIAS.fullmatch(text):
             cause = "it is empty, a short number, or a word that Wattathlon's own files need."
             raise InputError(f"--hide {text!r}: {cause} Give a longer text, or edit the study's files.")

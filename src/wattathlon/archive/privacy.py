@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from wattathlon.archive.anonymising import Aliases, hidden, names_here
+from wattathlon.archive.anonymising import HIDDEN_ALIAS, Aliases, hidden, names_here
 from wattathlon.archive.clean_copy import CONFIG, CleanCopy, files_of, how_read
 from wattathlon.archive.cropping import crop_telemetry
 from wattathlon.archive.privacy_checks import refuse_leftovers, refuse_other_results
@@ -29,11 +29,11 @@ SERIAL_AS_SENSOR = ("graphcore", "hlml", gc_monitor.FORMAT, hl_smi.FORMAT)
 
 def make_public(staged: Path, plan: Plan, anonymise: bool, hide: list[str], earlier: Sequence[str] = ()) -> list[str]:
     """Rewrite config/ and results/raw of a staged study. Return sentences on what was done, now and `earlier`."""
-    to_hide = list(hidden(hide))
+    list(hidden(hide))  # A text that cannot be hidden is refused before the long part.
     notes = crop_telemetry(staged / RAW, plan)
     survey = Survey(staged, plan, anonymise, wants_meters=bool(anonymise or hide))
     names = list(Aliases(survey.names, names_here()).privates()) if anonymise else []
-    private = Substitution([*survey.secrets.privates(), *names, *to_hide])
+    private = Substitution([*survey.secrets.privates(), *names, *hidden(hide, survey.hidden_numbers)])
     edit = private.extended(mended_wildcards(plan, survey.sensors, survey.sources, private))
     with tempfile.TemporaryDirectory(prefix=".clean-", dir=staged) as scratch:
         copy = CleanCopy(staged, Path(scratch), plan, edit, anonymous=bool(anonymise or hide))
@@ -55,6 +55,7 @@ class Survey:
         self.secrets, self.names = Secrets(), Names()
         self.sensors: set[str] = set()
         self.sources: set[str] = set()
+        self.hidden_numbers: set[int] = set()
         self._seen: set[tuple[str, Keys, bool]] = set()
         self._wants_names = anonymise
         for platform in plan.known_platforms.values():
@@ -76,6 +77,7 @@ class Survey:
     def _see(self, text: str, keys: Keys) -> str:
         if (text, keys, self._wants_names) not in self._seen:
             self.secrets.see(text, keys)
+            self.hidden_numbers.update(map(int, HIDDEN_ALIAS.findall(text)))
             if self._wants_names:
                 self.names.see(text, keys)
             if len(text) < SHORT:
