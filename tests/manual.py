@@ -31,7 +31,8 @@ class Block:
     def commands(self):
         """Return the arguments of each of its `wattathlon` commands."""
         lines = self.text.replace("\\\n", " ").splitlines() if self.language == "sh" else []
-        return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("wattathlon ")]
+        parts = [part for line in lines for part in line.split(" && ")]
+        return [shlex.split(part, comments=True)[1:] for part in parts if part.startswith("wattathlon ")]
 
 
 def blocks_of(page):
@@ -62,7 +63,8 @@ class Reader:
             elif block.language == "text":
                 self._find(block)
             elif block.language == "sh":
-                block.text.startswith(NEEDS) or self._run(block)
+                if not block.text.startswith(NEEDS):
+                    self._run(block)
             else:
                 assert block.language in EXAMPLES, f"{block.place}: this block is neither run nor marked"
 

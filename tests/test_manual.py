@@ -24,7 +24,7 @@ FOLLOWED = {
     "script": ["README.md", "docs/record.md"],
     "study": ["docs/platforms.md", "docs/comparing.md", "docs/publishing.md"],
     "subset": ["docs/rerun.md"],
-    "site": ["docs/logs.md"],
+    "logs": ["docs/logs.md"],
     "slurm": ["docs/launching.md"],
     "plug-in": ["docs/plugins.md"],
 }
@@ -61,20 +61,20 @@ def test_run_compare_archive_verify_unpack_add_a_platform_merge_back_and_rerun(r
     reader.follow(*FOLLOWED["study"])
     assert compared(ours) == ["lab", "second"]
     assert "compute" in set(pd.read_csv(reader.folder / "compared.csv").phase)
-    assert "holds" in reader.output_of("wattathlon verify")
+    assert "study.zip holds" in reader.output_of("wattathlon verify")
 
     told = reader.output_of("--platform mine")
-    assert "Runs: 2 complete" in told
-    assert "'lab' came from elsewhere, with 2 of this study's runs" in told
+    assert "Runs: 3 complete" in told
+    assert "'lab' came from elsewhere, with 3 of this study's runs" in told
     assert compared(theirs) == ["lab", "mine", "second"]
-    assert len(table(theirs, "runs").query("status == 'complete'")) == 6
+    assert len(table(theirs, "runs").query("status == 'complete'")) == 9
     shutil.rmtree(theirs)
 
     reader.follow(*FOLLOWED["subset"])
     assert compared(ours) == ["lab", "mine", "second"]
     complete = table(ours, "runs").query("status == 'complete'")
-    assert complete.platform.value_counts().to_dict() == {"lab": 2, "mine": 2, "second": 4}
-    assert complete.counted.sum() == 6
+    assert complete.platform.value_counts().to_dict() == {"lab": 3, "mine": 3, "second": 6}
+    assert complete.counted.sum() == 9
 
 
 def test_a_script_is_measured_by_phase(reader):
@@ -86,11 +86,11 @@ def test_a_script_is_measured_by_phase(reader):
 
 
 def test_a_jobs_energy_is_split_from_an_export_and_a_cerebras_log(reader):
-    reader.follow(*FOLLOWED["site"])
-    train = table(reader.folder / "site", "energy").query("phase == 'train'").set_index("subsystem").energy_j
+    reader.follow(*FOLLOWED["logs"])
+    train = table(reader.folder / "our-site", "energy").query("phase == 'train'").set_index("subsystem").energy_j
     assert train["accelerator"] == approx(150 * (18_500 / 2 + 22_600 + 22_800 + 22_700 + 22_700 / 2))
     assert train["worker"] == approx(150 * (228 / 2 + 415 + 415 + 415 + 415 / 2))
-    assert (reader.folder / "site" / "results" / "report.html").exists()
+    assert (reader.folder / "our-site" / "results" / "report.html").exists()
 
 
 def test_a_study_for_slurm_is_planned(reader):

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from wattathlon.schema import Section
 from wattathlon.study.datasets import Dataset
 from wattathlon.study.spec import Platform, Study
 
 Schema = dict[str, Any]
 
-FILES = {"Study file": Study, "Platform file": Platform, "List of pinned files": Dataset}
+FILES: dict[str, type[Section]] = {"Study file": Study, "Platform file": Platform, "List of pinned files": Dataset}
 OPENING = """\
 # Configuration keys
 
