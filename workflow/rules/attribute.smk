@@ -8,7 +8,7 @@ rule attribute:
         "results/logs/attribute.log",
     params:
         labels=invocation.labels_fingerprint(),
-        code=code_fingerprint("attribution"),
+        code=code_fingerprint("attribution", "dataset"),
     threads: workflow.cores
     conda:
         "../envs/wattathlon.yaml"
