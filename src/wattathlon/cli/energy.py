@@ -104,6 +104,7 @@ def print_summary(summary: Json, file: TextIO) -> None:
         if rows:
             print_table([heading, "basis", *HEADINGS], rows, 2, file)
             print(file=file)
+    _print_subsystems([phase for phase in [*summary["phases"], summary["other"]] if phase], file)
     if summary["energy_j"] is None:
         print("Total: unknown.", file=file)
     else:
@@ -118,6 +119,15 @@ def print_summary(summary: Json, file: TextIO) -> None:
         print(verdict["summary"], describe_level(verdict["level"], verdict["held_back_by"]), sep="\n", file=file)
     for warning in summary["warnings"]:
         print(f"Warning: {warning}", file=file)
+
+
+def _print_subsystems(phases: list[Json], file: TextIO) -> None:
+    """One phase or one subsystem would only repeat the tables above."""
+    names = list(dict.fromkeys(name for phase in phases for name in phase["subsystems"]))
+    if len(names) > 1 and len(phases) > 1:
+        rows = [[phase["name"], *(_number(phase["subsystems"].get(name)) for name in names)] for phase in phases]
+        print_table(["phase", *(f"{name} (J)" for name in names)], rows, 1, file)
+        print(file=file)
 
 
 def _number(value: float | None) -> str:
