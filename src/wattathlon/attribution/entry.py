@@ -46,7 +46,7 @@ class Entry:
 
     def verdict(self, site: Site) -> Verdict:
         findings = [*self.findings, *_unfinished(self.row.attempt)]
-        coverage = 1.0 if _is_hosted(self.recording) else self.account.overall(self.account.total)[1]
+        coverage = 1.0 if _is_hosted(self.recording, self.row) else self.account.overall(self.account.total)[1]
         return verdict_of(findings, coverage, level_of(self.account, site))
 
 
@@ -75,14 +75,14 @@ def enter(
         *check_account(account, overlays, meters, estimates),
         *check_conditions(account, row.attempt, throttled),
     ]
-    if _is_hosted(recording):
+    if _is_hosted(recording, row):
         findings = [one for one in findings if one.check != "coverage"]
     return Entry(label, recording, row, account, overlays, findings, estimates, overlay_estimates)
 
 
-def _is_hosted(recording: Recording) -> bool:
+def _is_hosted(recording: Recording, row: Row) -> bool:
     """A hosted service is judged on its latency alone."""
-    runs = [attempt.run for attempt in recording.attempts]
+    runs = [attempt.run for attempt in ([row.attempt] if row.attempt else recording.attempts)]
     return any(run.workload == "endpoint" and location_of(run.parameters) == SERVICE for run in runs)
 
 

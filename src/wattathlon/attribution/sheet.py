@@ -91,6 +91,7 @@ class Sheet:
         self.track = track
         self.rows: list[Row] = []
         self._starts_ns = [interval.start_ns for interval in track.intervals]
+        self._overlay_starts_ns = [overlay.start_ns for overlay in track.overlays]
         self._windows: list[tuple[int, int, int]] = []
         self._cells = 0
 
@@ -117,11 +118,11 @@ class Sheet:
                     self._add_window(self._cell(cells, self.track.name_of(owner)), from_ns, to_ns)
             # What was drawn during a wait is shown apart, as an overlay's energy is.
             waits = [replace(one, waiting=False) for one in self.track.intervals[first:last] if one.waiting]
-            for overlay in [*self.track.overlays, *waits]:
-                if start_ns <= overlay.start_ns < end_ns:
-                    cell = self._cell(overlays, overlay.name, f"rank {overlay.rank}, {overlay.stream}".rstrip(", "))
-                    cell.count(overlay)
-                    self._add_window(cell, overlay.start_ns, overlay.end_ns)
+            first, last = (bisect_left(self._overlay_starts_ns, edge_ns) for edge_ns in (start_ns, end_ns))
+            for overlay in [*self.track.overlays[first:last], *waits]:
+                cell = self._cell(overlays, overlay.name, f"rank {overlay.rank}, {overlay.stream}".rstrip(", "))
+                cell.count(overlay)
+                self._add_window(cell, overlay.start_ns, overlay.end_ns)
         whole = self._cell({}, "")
         for start_ns, end_ns in spans:
             for from_ns, to_ns in self._outside_waits(start_ns, end_ns):
