@@ -124,6 +124,7 @@ def nodes(count, **details):
         ([BEST], SYSTEM, 3, ""),
         ([replace(BEST, quantity="power", unit="W")], SYSTEM, 2, "must be integrated"),
         ([replace(BEST, quantity="power", unit="W", refresh_s=5)], SYSTEM, 0, "every 5 s"),
+        ([replace(BEST, quantity="power", unit="W", refresh_s=150)], SYSTEM, 0, "every 150 s"),
         ([replace(BEST, accuracy=0.02)], SYSTEM, 2, "must be 1%"),
         ([replace(BEST, accuracy=0.03)], SYSTEM, 1, "must be 2%"),
         (nodes(9, accuracy=0.03), SYSTEM, 3, ""),

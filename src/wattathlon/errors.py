@@ -33,3 +33,8 @@ def suggest(name: object, valid: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
     listing = f"Choose from: {', '.join(choices.values())}."
     return f"Did you mean {choices[nearest[0]]!r}? {listing}" if nearest else listing
+
+
+def about(value: float, digits: int) -> str:
+    """Round a number for a message: 150 to two digits is `150`, where `.2g` gives `1.5e+02`."""
+    return f"{float(f'{value:.{digits}g}'):,.15g}"

@@ -9,6 +9,7 @@ from wattathlon.attribution.account import Account
 from wattathlon.attribution.intervals import Estimates
 from wattathlon.attribution.track import OTHER
 from wattathlon.attribution.tree import rank_in_group
+from wattathlon.errors import about
 from wattathlon.record.meter import Meter
 
 FULL_COVERAGE = 0.999
@@ -170,8 +171,9 @@ def _groups(account: Account, meters: list[Meter], estimates: Estimates) -> Iter
             difference = own.value / checking.value - 1
             if abs(difference) > DISAGREEMENT or not own.ties_with(checking):
                 text = (
-                    f"{counted.name} ({own.value:.4g} J, counted) is {abs(difference):.0%} "
-                    f"{'above' if difference > 0 else 'below'} {other.name} ({checking.value:.4g} J) on the same load"
+                    f"{counted.name} ({about(own.value, 4)} J, counted) is {abs(difference):.0%} "
+                    f"{'above' if difference > 0 else 'below'} {other.name} "
+                    f"({about(checking.value, 4)} J) on the same load"
                 )
                 remedy = "Find the better one with `wattathlon check-meters`, and give each its true `accuracy`"
                 yield Finding("meters_disagree", text, remedy)
@@ -183,6 +185,8 @@ def _remainders(account: Account, estimates: Estimates) -> Iterator[Finding]:
         for cell, joules, uncertainty_j, total_j in rows:
             beyond = bool(joules < -uncertainty_j)
             if (beyond or joules < -SMALL_SHARE * total_j) and cell.duration_ns > 1e9:
-                text = f"{subsystem} is {joules:.4g} J in {cell.name}: the meters inside it read more than it does"
+                text = (
+                    f"{subsystem} is {about(joules, 4)} J in {cell.name}: the meters inside it read more than it does"
+                )
                 remedy = "Check each meter's `parent`, unit and clock" if beyond else "That is within their errors"
                 yield Finding("children_above_parent", text, remedy, beyond)

@@ -7,6 +7,7 @@ from wattathlon.attribution.account import Account
 from wattathlon.attribution.checks import FULL_COVERAGE, listed
 from wattathlon.attribution.track import OTHER
 from wattathlon.attribution.tree import MEASURED
+from wattathlon.errors import about
 from wattathlon.record.meter import Meter
 
 BEST = 3
@@ -70,7 +71,7 @@ def _sampling(meters: list[Meter]) -> Aspect:
     gauges = {m.name: max(m.period_s or 0, m.refresh_s or 0) for m in meters if not m.quantity.endswith("energy")}
     slow = [name for name, step_s in gauges.items() if step_s > SLOWEST_S]
     if slow:
-        return 0, f"{listed(slow)} gave a reading every {max(gauges.values()):.2g} s, and must give one a second"
+        return 0, f"{listed(slow)} gave a reading every {about(max(gauges.values()), 2)} s, and must give one a second"
     return (2 if gauges else BEST), f"the power of {listed(list(gauges))} is sampled, and its energy must be integrated"
 
 
@@ -98,7 +99,7 @@ def _nodes(account: Account) -> int:
 def _share(account: Account, site: Site) -> Aspect:
     nodes, whole = _nodes(account), site.system_nodes or 0
     watts = account.overall(account.total)[0] / max(account.own_s.sum(), 1e-9)
-    metered = f"{nodes} of {whole} nodes are metered, at {watts / 1000:.3g} kW"
+    metered = f"{nodes} of {whole} nodes are metered, at {about(watts / 1000, 3)} kW"
     if nodes >= whole:
         return BEST, ""
     if nodes >= max(whole / 8, 15) and watts >= 10e3:

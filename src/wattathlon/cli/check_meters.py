@@ -17,7 +17,7 @@ from wattathlon.attribution.track import lay_track
 from wattathlon.cli.energy import with_telemetry
 from wattathlon.cli.tables import print_table
 from wattathlon.dataset.trace import Trace
-from wattathlon.errors import InputError
+from wattathlon.errors import InputError, about
 from wattathlon.readers.layout import PLAIN
 from wattathlon.readers.recording import NO_CLOCK
 from wattathlon.record.meter import Meter
@@ -107,7 +107,7 @@ def _print(timings: list[Timing], comparisons: list[Comparison], warnings: list[
     for timing in timings:
         meter = timing.meter
         kind = {"power": "gauge", "energy": "counter"}.get(meter.quantity, meter.quantity)
-        reads = f", read every {timing.poll_s:.2g} s" if timing.poll_s > 0 else ""
+        reads = f", read every {about(timing.poll_s, 2)} s" if timing.poll_s > 0 else ""
         rows = [[name, one.words("s")] for name, one in timing.findings().items()]
         block(f"{meter.name}: {kind}, {meter.basis}{reads}", rows)
     for one in comparisons:

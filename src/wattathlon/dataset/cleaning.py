@@ -7,6 +7,7 @@ import numpy as np
 from wattathlon.dataset.counters import clean_counter, coarse_digit_j, wrap_time_s
 from wattathlon.dataset.series import Booleans, Quality, Series, longest_gap_s
 from wattathlon.dataset.windows import series_of_windows
+from wattathlon.errors import about
 from wattathlon.readers.recording import Floats, Samples
 from wattathlon.record.meter import Meter
 
@@ -74,16 +75,17 @@ def _counter_remarks(meter: Meter, series: Series) -> Iterator[str]:
     read = np.flatnonzero((series.quality < Quality.NO_VALUE) | (series.quality == Quality.UNCHANGED))
     steps_s = series.steps_s(read)
     if series.used().size == 1 and read.size > 1 and not meter.coarse:
-        yield f"the counter did not move for {steps_s.sum():.3g} s"
+        yield f"the counter did not move for {about(steps_s.sum(), 3)} s"
     if not meter.coarse and (digit_j := coarse_digit_j(meter, series.reading[read])):
         yield f"its last digit is worth {digit_j:,.0f} J, which is much beside its rise. A gauge would be finer"
     if (series.quality == Quality.AFTER_RESET).any():
         yield "that is a reset" + ("" if meter.wrap else ", or a wrap with its range unknown: if so, give `wrap`")
     if (steps_s >= wrap_time_s(meter)).any():
-        yield f"reads must be under {wrap_time_s(meter):.3g} s apart, or wraps go unseen"
+        yield f"reads must be under {about(wrap_time_s(meter), 3)} s apart, or wraps go unseen"
     bridged_s = steps_s[(steps_s > longest_gap_s(meter, steps_s)) & (series.quality[read[1:]] < Quality.FIRST)]
     if bridged_s.size:
-        yield f"its rise over {bridged_s.size} gap(s) of up to {bridged_s.max():.3g} s is spread evenly across them"
+        longest = about(bridged_s.max(), 3)
+        yield f"its rise over {bridged_s.size} gap(s) of up to {longest} s is spread evenly across them"
 
 
 def _in_order(meter: Meter, samples: Samples) -> Series:

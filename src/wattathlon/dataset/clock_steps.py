@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattathlon.errors import about
 from wattathlon.readers.clock import CLOCK_CHANGE_S
 from wattathlon.readers.recording import Integers, Recording, Samples, show_time
 
@@ -25,7 +26,7 @@ def steadied(recording: Recording) -> Recording:
         start_ns = start_ns if recording.attempts else min(start_ns, int(time_ns[0]))
         after, by_ns = next(iter(steps.items()))
         warnings.append(
-            f"the log's clock stepped back {len(steps)} time(s), first by {by_ns / 1e9:.3g} s to "
+            f"the log's clock stepped back {len(steps)} time(s), first by {about(by_ns / 1e9, 3)} s to "
             f"{show_time(own.time_ns[after])}. Earlier samples were moved back by as much"
         )
     return replace(recording, samples=samples, start_ns=start_ns, warnings=[*recording.warnings, *warnings[:1]])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wattathlon.errors import InputError
+from wattathlon.errors import InputError, about
 from wattathlon.files import read_head, read_log
 from wattathlon.readers.builder import ALONE, alone
 from wattathlon.readers.clock import SECOND_NS, to_unix_ns
@@ -222,7 +222,7 @@ def _interval(loop: Loop, last: Line, warnings: list[str]) -> Interval:
     rate = re.search(r"globalrate=(\d+\.?\d*(?:e[-+]?\d+)?)", end.message)
     if rate and duration_s and abs(samples / duration_s - float(rate[1])) > RATE_MISFIT * float(rate[1]):
         warnings.append(
-            f"line {end.number}: steps and times give {samples / duration_s:.4g} samples/s in {name}, but "
+            f"line {end.number}: steps and times give {about(samples / duration_s, 4)} samples/s in {name}, but "
             f"GlobalRate is {rate[1]}. The steps are counted"
         )
     return replace(interval, work={"samples": float(samples)})

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from wattathlon.errors import InputError
+from wattathlon.errors import InputError, about
 from wattathlon.files import read_head, read_text
 from wattathlon.readers.builder import evenly_spaced
 from wattathlon.readers.grid import Grid
@@ -152,5 +152,5 @@ def _disagreements(recording: Recording) -> Iterator[str]:
             gauges.setdefault(meter.group, {})[meter.name] = float(np.nanmean(readings)) * size_of(meter.unit)
     for group, means_w in gauges.items():
         if disagree(list(means_w.values())):
-            listed = ", ".join(f"{name} {watts:.4g} W" for name, watts in means_w.items())
+            listed = ", ".join(f"{name} {about(watts, 4)} W" for name, watts in means_w.items())
             yield f"{group}: its readings disagree: {listed}. All are kept, and the first is counted unless it has gaps"

@@ -84,7 +84,7 @@ def _type(value: Schema, paths: dict[str, str]) -> str:
         return f"list of {_type(value['items'], paths)}"
     if value["type"] == "object":
         return f"map of {_type(_entries(value), paths)}" if _entries(value) else "map"
-    bounds = ", ".join(f"{sign} {value[bound]:g}" for bound, sign in BOUNDS.items() if bound in value)
+    bounds = ", ".join(f"{sign} {value[bound]:,.15g}" for bound, sign in BOUNDS.items() if bound in value)
     return f"{TYPES[value['type']]} {bounds}".rstrip()
 
 
