@@ -120,6 +120,12 @@ def test_the_other_findings_have_their_numbers_and_their_basis(report):
     assert re.search(priced + ".* declared Boundary: node", said(report, "On rack", "kWh"))
 
 
+def test_the_notice_of_simulated_data_names_no_device_that_the_study_lacks(report):
+    (notice,) = re.findall('<p class="notice">.*<b>simulated</b>.*', report.read_text())
+    assert MADE_UP in notice
+    assert "CS-2" not in notice
+
+
 def test_the_same_tables_give_the_same_bytes_and_users_text_stays_text(study, report):
     page = report.read_text()
     assert written(*study, "again.html").read_text() == page
