@@ -15,6 +15,7 @@ from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import COMPONENTS, Estimate, condensed
 from wattathlon.figures import PLOTS
 from wattathlon.pipeline.stages import Stages
+from wattathlon.report.excerpt import title_of
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import load_plan
 from wattathlon.study.spec import Analysis
@@ -44,6 +45,7 @@ def test_figures_past_the_most_are_listed_and_keep_their_tables(tables):
     left_out = set(tables[LEFT_OUT].frame.table)
     assert "overhead.llm-0" in left_out
     assert left_out < tables.keys() - drawn
+    assert title_of(tables["overhead.llm-0"]) == "llm-0: Share of the energy outside the accelerator"
     recipes = tables["recipes"].frame
     assert set(recipes.figure) <= {"", *drawn}
     assert recipes.reason[recipes.table == "overhead.llm-0"].str.contains("analysis.most_figures").all()

@@ -17,7 +17,7 @@ def with_bounded_figures(tables: list[Table], most: int) -> list[Table]:
     """Every table stays. One that loses its figure is listed, and a caption says what its figure leaves out."""
     left_out = {table.name: table for table in _by_importance(tables)[most:]}
     why = f"the study has over {most} figures. Raise analysis.most_figures to draw this one"
-    bounded = [_undrawn(table) if table.name in left_out else _captioned(table) for table in tables]
+    bounded = [replace(one, figure=None) if one.name in left_out else _captioned(one) for one in tables]
     if not left_out:
         return bounded
     rows = [(one.benchmark, one.name, one.title) for one in tables if one.name in left_out]
@@ -42,10 +42,6 @@ def _by_importance(tables: list[Table]) -> list[Table]:
         turns.append((of_benchmark[table.benchmark] if "." in table.name else -1, table))
         of_benchmark[table.benchmark] += 1
     return [table for _, table in sorted(turns, key=lambda pair: pair[0])]
-
-
-def _undrawn(table: Table) -> Table:
-    return replace(table, figure=None, title=f"{table.benchmark}: {table.title}")
 
 
 def _captioned(table: Table) -> Table:
