@@ -11,6 +11,7 @@ import pytest
 
 from helpers import ROOT, mlperf_run, wait_until, write, write_study
 from many_runs import write_many_runs
+from stand_ins.grids import PLAN
 from wattathlon.files import read_json
 from wattathlon.pipeline.closing import manifest_of
 from wattathlon.pipeline.invocation import PREPARED, Invocation
@@ -19,6 +20,7 @@ from wattathlon.readers import Log
 from wattathlon.record.format import EVENTS
 from wattathlon.study import checksums
 from wattathlon.study.ledger import Ledger
+from wattathlon.study.spec import Platform
 
 SERVING = """
     import os, subprocess, sys, time
@@ -92,6 +94,14 @@ def test_a_plan_is_handed_over_whole_and_a_finished_benchmark_needs_no_job(tmp_p
     assert (len(handed.pending), manifests.pop("idle-0").exists()) == (1, False)
     found = [run["status"] for path in manifests.values() for run in read_json(path)["runs"].values()]
     assert found == ["complete"] * 49
+
+
+def test_the_report_is_written_again_for_a_new_description_of_a_former_platform():
+    def wording(description):
+        plan = PLAN.model_copy(update={"former_platforms": {"old": Platform(description=description)}})
+        return Invocation.model_construct(plan=plan).wording_fingerprint()
+
+    assert wording("A100") != wording("H100")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a job server")

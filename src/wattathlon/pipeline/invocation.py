@@ -226,7 +226,7 @@ class Invocation(BaseModel):
         )
 
     def wording_fingerprint(self) -> str:
-        descriptions = [one.description for one in self.plan.platforms.values()]
+        descriptions = [one.description for one in self.plan.known_platforms.values()]
         return digest([self.plan.study.description, descriptions, [one.model_dump() for one in self.plan.credits()]])
 
     def finish(self) -> None:
