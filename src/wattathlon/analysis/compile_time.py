@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.parameters import DEGREES, batch_word, batches_of, show, with_batch_label
 from wattathlon.analysis.points import mean_of
-from wattathlon.analysis.results import DEGREES, Benchmark, Results, batch_word, batches_of, show, with_batch_label
+from wattathlon.analysis.results import Benchmark, Results
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING, weakest

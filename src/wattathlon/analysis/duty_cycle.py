@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.idle_power import DECLARED, IdlePowers
+from wattathlon.analysis.parameters import points_of, settings_of
 from wattathlon.analysis.phase_power import resting_w
 from wattathlon.analysis.points import Point, Span, points, support, valued
-from wattathlon.analysis.results import Benchmark, points_of, provenance, settings_of
+from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import weakest

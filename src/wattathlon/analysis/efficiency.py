@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis import ranking
+from wattathlon.analysis.parameters import batches_of, with_batch_label
 from wattathlon.analysis.points import mean_of, support
 from wattathlon.analysis.repeats import Repeated, interval_columns
-from wattathlon.analysis.results import Benchmark, batches_of, provenance, with_batch_label
+from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.labels import SETUP

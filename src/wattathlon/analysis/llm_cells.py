@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.llm_points import DOUBTFUL
-from wattathlon.analysis.results import show
+from wattathlon.analysis.parameters import show
 
 MODEL = ["model", "precision"]
 LENGTHS = ["prompt_tokens", "output_tokens"]

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.parameters import show
 from wattathlon.analysis.points import mean_of
-from wattathlon.analysis.results import Benchmark, show
+from wattathlon.analysis.results import Benchmark
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING, weakest
 from wattathlon.record.format import COMPLETE

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from wattathlon.analysis.results import Benchmark, points_of
+from wattathlon.analysis.parameters import points_of
+from wattathlon.analysis.results import Benchmark
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.tree import MISSING
 from wattathlon.record.format import COMPLETE

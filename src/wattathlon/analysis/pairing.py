@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from wattathlon.analysis.environments import NUMBER, changed, facts_of, system_name
-from wattathlon.analysis.results import Results, show
+from wattathlon.analysis.parameters import show
+from wattathlon.analysis.results import Results
 from wattathlon.attribution.tree import MISSING
 from wattathlon.errors import InputError, suggest
 from wattathlon.readers.results_mapping import WORKLOAD as SUMMARY

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.idle_power import DECLARED, IdlePowers
+from wattathlon.analysis.parameters import DEGREES
 from wattathlon.analysis.points import Point, Span, points, support, valued
-from wattathlon.analysis.results import DEGREES, Benchmark, provenance
+from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.checks import UNQUOTED
 from wattathlon.attribution.estimate import Estimate, weighted

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.parameters import points_of
 from wattathlon.analysis.repeats import LEVELS, Place, Repeated, over_repeats, places_of
-from wattathlon.analysis.results import Benchmark, by_run, points_of
+from wattathlon.analysis.results import Benchmark, by_run
 from wattathlon.attribution.estimate import Estimate, weighted
 from wattathlon.attribution.study import PHASE_ORDER, SUBSYSTEM_ORDER, WORK, in_order
 from wattathlon.attribution.tree import MISSING, weakest

@@ -4,13 +4,23 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pandas as pd
 import xarray as xr
 
 from wattathlon.analysis.energies import Energies
 from wattathlon.analysis.environments import NUMBER, numbers_of, system_name
+from wattathlon.analysis.parameters import BATCH as BATCH
+from wattathlon.analysis.parameters import DEGREES as DEGREES
+from wattathlon.analysis.parameters import NAMED_FIRST as NAMED_FIRST
+from wattathlon.analysis.parameters import batch_word as batch_word
+from wattathlon.analysis.parameters import batches_of as batches_of
+from wattathlon.analysis.parameters import in_label_order
+from wattathlon.analysis.parameters import points_of as points_of
+from wattathlon.analysis.parameters import settings_of as settings_of
+from wattathlon.analysis.parameters import show as show
+from wattathlon.analysis.parameters import with_batch_label as with_batch_label
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.study import WORK
 from wattathlon.attribution.track import OTHER
@@ -18,11 +28,7 @@ from wattathlon.attribution.tree import ABSENT, MEASURED, MISSING, scope, weakes
 from wattathlon.files import slug
 from wattathlon.record.format import INCOMPLETE
 from wattathlon.study.spec import Analysis
-from wattathlon.workloads.endpoint.parameters import CONNECTION
 
-BATCH = "param_batch_size"
-DEGREES = ("param_tensor_parallel", "param_pipeline_parallel", "param_replicas")
-NAMED_FIRST = ("param_model", "param_operation", "param_precision")
 PHASE_COLUMNS = {"duration": "duration_s", "total_energy": "energy_j", "total_basis": "basis"}
 SIMULATED = "simulated"
 Value = TypeVar("Value")
@@ -105,7 +111,7 @@ class Results:
             setups = own[(own.status == SETUP) & own.recording.isin(counted.recording)]
             kept = pd.concat([counted.assign(setting=settings_of(counted)), setups.assign(setting="")])
             kept["system"] = _systems(kept)
-            kept = kept.sort_values(["system", *_parameters(kept), "repeat", "run"])
+            kept = kept.sort_values(["system", *in_label_order(kept), "repeat", "run"])
             # A run that stopped before its first reading was no more real than the others.
             kept["time_basis"] = kept.groupby("system").time_basis.transform(weakest)
             labels = kept.drop(columns=["results", "verdict", "warnings"], errors="ignore")
@@ -127,75 +133,10 @@ def by_run(frame: pd.DataFrame, values: Iterable[Value]) -> dict[str, list[Value
     return gathered
 
 
-def show(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def with_batch_label(settings: pd.Series, batches: pd.Series, word: str = "batch") -> list[str]:
-    """Add to each setting its batch size, where it has one."""
-    labels = [f"{word} {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
-    return [", ".join(filter(None, pair)) for pair in zip(settings, labels, strict=True)]
-
-
-def batches_of(frame: pd.DataFrame) -> pd.Series:
-    """Where a training run is given its global batch, the micro-batch follows from it, not from `batch_size`."""
-    if BATCH not in frame:
-        return pd.Series("", index=frame.index)
-    names = ["param_global_batch", "param_accumulation", "param_replicas"]
-    given, accumulation, replicas = (pd.to_numeric(frame.reindex(columns=names)[n], errors="coerce") for n in names)
-    follows = (given > 0) & _is_training(frame)
-    if not follows.any():
-        return frame[BATCH]
-    return frame[BATCH].astype(object).mask(follows, given / accumulation.fillna(1) / replicas.fillna(1))
-
-
-def points_of(frame: pd.DataFrame) -> list[str]:
-    """Label rows by their `setting` and their batch size."""
-    return with_batch_label(frame.setting, batches_of(frame), batch_word(frame))
-
-
-def batch_word(frame: pd.DataFrame) -> str:
-    return "micro-batch" if _is_training(frame).all() else "batch"
-
-
-def _is_training(frame: pd.DataFrame) -> pd.Series:
-    return frame.reindex(columns=["workload"]).workload == "training"
-
-
 def provenance(frame: pd.DataFrame) -> str:
     """Say in a caption what the numbers cover and where they came from."""
     scopes, bases = (", ".join(dict.fromkeys(frame[column])) for column in ("scope", "basis"))
     return f"Boundary: {scopes}. Basis: {bases}."
-
-
-def _parameters(runs: pd.DataFrame) -> list[str]:
-    names = [name for name in runs.columns if name.startswith("param_") and name != "param_device"]
-    return sorted(names, key=lambda name: (name == BATCH, name not in NAMED_FIRST, name))
-
-
-def settings_of(runs: pd.DataFrame) -> list[str]:
-    """Label runs by the fewest parameters that tell their points apart, the batch size aside.
-
-    How a server is reached tells points apart only where it varies on one platform, or no two services would meet.
-    """
-    connection = {f"param_{name}" for name in CONNECTION} if (runs.workload == "endpoint").any() else set()
-
-    def groups(names: list[str]) -> int:
-        return len(runs[names].drop_duplicates()) if names else 1
-
-    telling: list[str] = []
-    for name in [*_parameters(runs), "seed"]:
-        known = ["platform", *telling] if name in connection else telling
-        if name != BATCH and groups([*known, name]) > groups(known):
-            telling.append(name)
-    return [
-        ", ".join(
-            show(row[name]) if name in NAMED_FIRST else f"{name.removeprefix('param_')}={show(row[name])}"
-            for name in telling
-            if pd.notna(row[name]) and row[name] != ""
-        )
-        for row in runs[[*telling, "platform"]].to_dict("records")
-    ]
 
 
 def _systems(runs: pd.DataFrame) -> list[str]:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.parameters import DEGREES
 from wattathlon.analysis.points import Point, Row, points
 from wattathlon.analysis.projected_cells import PROJECTED, PROJECTION
-from wattathlon.analysis.results import DEGREES, Benchmark, Results
+from wattathlon.analysis.results import Benchmark, Results
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.projection.devices import Device, devices_of, projected_devices

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.environments import NUMBER, TELLING, facts_of, system_name
-from wattathlon.analysis.results import NAMED_FIRST, Results, show
+from wattathlon.analysis.parameters import NAMED_FIRST, show
+from wattathlon.analysis.results import Results
 from wattathlon.attribution.tree import weakest
 from wattathlon.dataset.identity import changes
 from wattathlon.record.format import COMPLETE, INCOMPLETE

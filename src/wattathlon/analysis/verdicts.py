@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.listings import LABELS
-from wattathlon.analysis.results import Benchmark, Results, batches_of
+from wattathlon.analysis.parameters import batches_of
+from wattathlon.analysis.results import Benchmark, Results
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.checks import UNQUOTED, Finding
 from wattathlon.attribution.estimate import Estimate

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from wattathlon.analysis.glossary import Term, explain
-from wattathlon.analysis.results import show
+from wattathlon.analysis.parameters import show
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.tree import MISSING, weakest
 from wattathlon.record.format import COMPLETE

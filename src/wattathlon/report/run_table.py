@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from wattathlon.analysis.results import show
+from wattathlon.analysis.parameters import show
 from wattathlon.attribution.tree import scope
 from wattathlon.attribution.verdict import SOUND
 from wattathlon.record.format import COMPLETE

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.llm_cells import TIE_MARGIN, least_difference
+from wattathlon.analysis.parameters import show
 from wattathlon.analysis.ranking import ALIKE, TIE
-from wattathlon.analysis.results import show
 from wattathlon.analysis.table import Table
 from wattathlon.analysis.winners import BEATEN, CHEAPEST, CONTEST, FASTEST, PER_DEVICE, WINNER
 from wattathlon.record.format import COMPLETE

@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 from markupsafe import Markup
 
-from wattathlon.analysis.results import with_batch_label
+from wattathlon.analysis.parameters import with_batch_label
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.tree import MEASURED, STRONGEST_FIRST
 from wattathlon.attribution.verdict import SOUND

@@ -1,0 +1,76 @@
+"""The runs' parameters: as numbers, and as the labels that tell points apart."""
+
+from typing import Any
+
+import pandas as pd
+
+from wattathlon.workloads.endpoint.parameters import CONNECTION
+
+BATCH = "param_batch_size"
+DEGREES = ("param_tensor_parallel", "param_pipeline_parallel", "param_replicas")
+NAMED_FIRST = ("param_model", "param_operation", "param_precision")
+
+
+def show(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def with_batch_label(settings: pd.Series, batches: pd.Series, word: str = "batch") -> list[str]:
+    """Add to each setting its batch size, where it has one."""
+    labels = [f"{word} {show(batch)}" if pd.notna(batch) and batch != "" else "" for batch in batches]
+    return [", ".join(filter(None, pair)) for pair in zip(settings, labels, strict=True)]
+
+
+def batches_of(frame: pd.DataFrame) -> pd.Series:
+    """Where a training run is given its global batch, the micro-batch follows from it, not from `batch_size`."""
+    if BATCH not in frame:
+        return pd.Series("", index=frame.index)
+    names = ["param_global_batch", "param_accumulation", "param_replicas"]
+    given, accumulation, replicas = (pd.to_numeric(frame.reindex(columns=names)[n], errors="coerce") for n in names)
+    follows = (given > 0) & _is_training(frame)
+    if not follows.any():
+        return frame[BATCH]
+    return frame[BATCH].astype(object).mask(follows, given / accumulation.fillna(1) / replicas.fillna(1))
+
+
+def points_of(frame: pd.DataFrame) -> list[str]:
+    """Label rows by their `setting` and their batch size."""
+    return with_batch_label(frame.setting, batches_of(frame), batch_word(frame))
+
+
+def batch_word(frame: pd.DataFrame) -> str:
+    return "micro-batch" if _is_training(frame).all() else "batch"
+
+
+def _is_training(frame: pd.DataFrame) -> pd.Series:
+    return frame.reindex(columns=["workload"]).workload == "training"
+
+
+def settings_of(runs: pd.DataFrame) -> list[str]:
+    """Label runs by the fewest parameters that tell their points apart, the batch size aside.
+
+    How a server is reached tells points apart only where it varies on one platform, or no two services would meet.
+    """
+    connection = {f"param_{name}" for name in CONNECTION} if (runs.workload == "endpoint").any() else set()
+
+    def groups(names: list[str]) -> int:
+        return len(runs[names].drop_duplicates()) if names else 1
+
+    telling: list[str] = []
+    for name in [*in_label_order(runs), "seed"]:
+        known = ["platform", *telling] if name in connection else telling
+        if name != BATCH and groups([*known, name]) > groups(known):
+            telling.append(name)
+    return [
+        ", ".join(
+            show(row[name]) if name in NAMED_FIRST else f"{name.removeprefix('param_')}={show(row[name])}"
+            for name in telling
+            if pd.notna(row[name]) and row[name] != ""
+        )
+        for row in runs[[*telling, "platform"]].to_dict("records")
+    ]
+
+
+def in_label_order(runs: pd.DataFrame) -> list[str]:
+    names = [name for name in runs.columns if name.startswith("param_") and name != "param_device"]
+    return sorted(names, key=lambda name: (name == BATCH, name not in NAMED_FIRST, name))
