@@ -69,3 +69,21 @@ def test_the_break_even_is_the_formulas(tables):
     outcomes = {name: row(table, system=name, busy_fraction=1).outcome for name in SYSTEMS}
     assert outcomes == {"gpu": "", "half": "", "wafer": "breaks even", "slow": "never", "twin": "tie"}
     assert "never as cheap as gpu" in str([text.get_text() for text in plotted(table).axes[0].get_legend().get_texts()])
+
+
+def analysed(folder, recordings, accelerator=None, **settings):
+    for recording in recordings:
+        write_trace(make_trace(recording, Platform()), trace_path(folder, recording.id))
+    plan = PLAN.model_copy(update={"platforms": {"rig": Platform(accelerator=accelerator)}})
+    write_study(plan, [trace_path(folder, recording.id) for recording in recordings], folder / "study.nc")
+    return {table.name: table for table in analyse(folder / "study.nc", folder, Analysis(**settings))}
+
+
+def test_a_word_among_another_benchmarks_parameters_changes_no_count_of_devices(tmp_path):
+    work = [interval("compute", 0, 100, work={"flops": 4e15, "bytes": 4e13})]
+    recordings = [job(name, {meter("accelerator"): 23_000}, work, "rig") for name in ("four", "other")]
+    for recording, degree in zip(recordings, (4, "auto"), strict=True):
+        recording.attempts[0].run = replace(recording.attempts[0].run, parameters={"tensor_parallel": degree})
+    tables = analysed(tmp_path, recordings, "cs-3")
+    assert row(tables["phase_power.four"], phase="compute").rated_w == 4 * 23_000
+    assert row(tables["roofline"], benchmark="four").flops_s == approx(1e13)

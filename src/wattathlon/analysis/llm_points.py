@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.parameters import show
+from wattathlon.analysis.parameters import as_numbers, show
 from wattathlon.analysis.points import mean_of
 from wattathlon.analysis.results import Benchmark
 from wattathlon.attribution.estimate import Estimate
@@ -84,27 +84,22 @@ def as_metered(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def _labelled(runs: pd.DataFrame) -> pd.DataFrame:
-    def given(name: str) -> pd.Series:
-        return runs.get(f"param_{name}", pd.Series(np.nan, index=runs.index))
-
-    def number(name: str) -> pd.Series:
-        return pd.to_numeric(given(name), errors="coerce")
-
     def texts(name: str) -> list[str]:
-        return ["" if pd.isna(value) else show(value) for value in given(name)]
+        given = runs.get(f"param_{name}", pd.Series(np.nan, index=runs.index))
+        return ["" if pd.isna(value) else show(value) for value in given]
 
     results = [json.loads(text) for text in runs.results]
     labels = runs.assign(
         results=pd.Series(results, dtype=object),
         doubt=[one.get("doubt", "") for one in results],
         **{name: texts(name) for name in NAMES},
-        **{name: number(name) for name in SIZES},
-        **{name: number(name).fillna(1.0) for name in DEGREES},
+        **{name: as_numbers(runs, name) for name in SIZES},
+        **{name: as_numbers(runs, name).fillna(1.0) for name in DEGREES},
     )
     is_served = runs.workload == "endpoint"
-    at_once = number("concurrency").fillna(1.0).where(is_served & number("rate").isna())
+    at_once = as_numbers(runs, "concurrency").fillna(1.0).where(is_served & as_numbers(runs, "rate").isna())
     labels["batch_size"] = labels.batch_size.fillna(at_once)
-    labels["devices"] = number("devices").fillna(labels[DEGREES].prod(axis=1))
+    labels["devices"] = as_numbers(runs, "devices").fillna(labels[DEGREES].prod(axis=1))
     labels["sequences"] = labels.batch_size * labels.replicas.mask(is_served, 1.0)
     for name, column in zip(TOLERANCES, SERVED, strict=True):
         labels[column] = pd.Series([_number(one.get(name)) for one in results]).where(is_served)

@@ -1,5 +1,6 @@
 """The runs' parameters: as numbers, and as the labels that tell points apart."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,17 @@ from wattathlon.workloads.endpoint.parameters import CONNECTION
 BATCH = "param_batch_size"
 DEGREES = ("param_tensor_parallel", "param_pipeline_parallel", "param_replicas")
 NAMED_FIRST = ("param_model", "param_operation", "param_precision")
+
+
+def as_numbers(runs: pd.DataFrame, name: str) -> pd.Series:
+    """Return a parameter; NaN where a run has no number for it. One run's word makes its whole column text."""
+    return pd.to_numeric(runs.get(f"param_{name}", pd.Series(math.nan, index=runs.index)), errors="coerce")
+
+
+def devices_used(runs: pd.DataFrame) -> pd.Series:
+    """Multiply each run's degrees of parallelism. One that it does not state is 1."""
+    degrees = runs.reindex(columns=list(DEGREES)).apply(pd.to_numeric, errors="coerce")
+    return degrees.where(degrees > 0).prod(axis=1)
 
 
 def show(value: Any) -> str:
@@ -25,8 +37,7 @@ def batches_of(frame: pd.DataFrame) -> pd.Series:
     """Where a training run is given its global batch, the micro-batch follows from it, not from `batch_size`."""
     if BATCH not in frame:
         return pd.Series("", index=frame.index)
-    names = ["param_global_batch", "param_accumulation", "param_replicas"]
-    given, accumulation, replicas = (pd.to_numeric(frame.reindex(columns=names)[n], errors="coerce") for n in names)
+    given, accumulation, replicas = (as_numbers(frame, name) for name in ("global_batch", "accumulation", "replicas"))
     follows = (given > 0) & _is_training(frame)
     if not follows.any():
         return frame[BATCH]

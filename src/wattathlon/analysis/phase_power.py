@@ -1,6 +1,5 @@
 """What share of its rated power does a device draw at rest, and in each phase?"""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.idle_power import DECLARED, IdlePowers
-from wattathlon.analysis.parameters import DEGREES
+from wattathlon.analysis.parameters import devices_used
 from wattathlon.analysis.points import Point, Span, points, support, valued
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
@@ -71,8 +70,7 @@ def _rating(point: Point, device: Device | None) -> tuple[float, str]:
         return np.nan, "no accelerator is metered, so there is no rating"
     if device is None or device.tdp_w is None:
         return np.nan, f"no rating is known for {device.name}" if device else "the platform names no `accelerator`"
-    degrees = [point.runs[name].iloc[0] for name in DEGREES if name in point.runs]
-    used = int(math.prod(degree for degree in degrees if pd.notna(degree)))
+    used = int(devices_used(point.runs).iloc[0])
     if device.power_scope == "system":
         return used * device.tdp_w, ""
     own = [row for row in point.meter_rows if row["run"] == point.names[0] and row["subsystem"] in point.accelerators]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.parameters import DEGREES
+from wattathlon.analysis.parameters import devices_used
 from wattathlon.analysis.points import Point, Row, points
 from wattathlon.analysis.projected_cells import PROJECTED, PROJECTION
 from wattathlon.analysis.results import Benchmark, Results
@@ -61,8 +61,9 @@ def _measured(benchmark: Benchmark, devices: dict[str, Device]) -> Iterator[dict
     phases = benchmark.phases
     if not ((phases.flops > 0) & (phases.bytes > 0)).any():
         return
-    names = ["run", "accelerator", "time_basis", "param_operation", *DEGREES]
-    runs = {row["run"]: row for row in benchmark.runs.filter(names).to_dict("records")}
+    names = ["run", "accelerator", "time_basis", "param_operation"]
+    described = benchmark.runs.filter(names).assign(devices=devices_used(benchmark.runs))
+    runs = {row["run"]: row for row in described.to_dict("records")}
     for point in points(benchmark):
         counted = [row for row in point.phase_rows if all(row[name] > 0 for name in ("flops", "bytes", "duration_s"))]
         for phase in sorted({row["phase"] for row in counted} - {"warmup"}):
@@ -75,15 +76,13 @@ def _measured(benchmark: Benchmark, devices: dict[str, Device]) -> Iterator[dict
 
 
 def _point(point: Point, phase: str, own: dict[str, Row], first: Row) -> dict[str, Any]:
-    degrees = [first.get(name) for name in DEGREES]
-    devices = np.prod([one for one in degrees if isinstance(one, float) and one > 0])
     # Each run counts for one iteration, as in `primitives`. A fast run loops more often, and would weigh more.
     loops = {run: row["iterations"] if row["iterations"] > 0 else 1 for run, row in own.items()}
     flops, seconds = (
         [own[run][name] / loops[run] if run in own else np.nan for run in point.names]
         for name in ("flops", "duration_s")
     )
-    rate = point.ratio([Estimate(one / devices) for one in flops], seconds)
+    rate = point.ratio([Estimate(one / first["devices"]) for one in flops], seconds)
     intensity = sum(row["flops"] for row in own.values()) / sum(row["bytes"] for row in own.values())
     return {
         "kind": "point",

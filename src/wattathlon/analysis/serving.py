@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.parameters import as_numbers
 from wattathlon.analysis.points import mean_of, valued
 from wattathlon.analysis.results import Benchmark
 from wattathlon.analysis.table import Table
@@ -33,10 +34,7 @@ def tables(benchmark: Benchmark) -> list[Table]:
     runs = benchmark.runs[(benchmark.runs.workload == "endpoint") & benchmark.runs.counted]
     if runs.empty:
         return []
-    rate, concurrency = (
-        pd.to_numeric(runs.get(f"param_{name}", pd.Series(np.nan, index=runs.index)), errors="coerce")
-        for name in ("rate", "concurrency")
-    )
+    rate, concurrency = as_numbers(runs, "rate"), as_numbers(runs, "concurrency")
     runs = runs.assign(
         setting=[LOAD_LABEL.sub("", setting).removeprefix(", ") for setting in runs.setting],
         load=np.where(rate.notna(), "rate", "concurrency"),

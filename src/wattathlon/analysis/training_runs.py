@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.environments import NUMBER, TELLING, facts_of, system_name
-from wattathlon.analysis.parameters import NAMED_FIRST, show
+from wattathlon.analysis.parameters import NAMED_FIRST, as_numbers, show
 from wattathlon.analysis.results import Results
 from wattathlon.attribution.tree import weakest
 from wattathlon.dataset.identity import changes
@@ -74,7 +74,7 @@ def _texts(runs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _positive(runs: pd.DataFrame, name: str) -> pd.Series:
-    numbers = pd.to_numeric(runs.get(f"param_{name}", pd.Series(np.nan, index=runs.index)), errors="coerce")
+    numbers = as_numbers(runs, name)
     return numbers.where((numbers > 0) & np.isfinite(numbers)).astype(float)
 
 
