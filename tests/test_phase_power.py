@@ -87,3 +87,16 @@ def test_a_word_among_another_benchmarks_parameters_changes_no_count_of_devices(
     tables = analysed(tmp_path, recordings, "cs-3")
     assert row(tables["phase_power.four"], phase="compute").rated_w == 4 * 23_000
     assert row(tables["roofline"], benchmark="four").flops_s == approx(1e13)
+
+
+@pytest.mark.parametrize(
+    ("first", "stated", "basis"),
+    [("idle", ["cpu"], "simulated"), ("load", ["cpu"], "missing"), ("load", ["cpu", "memory"], "declared")],
+)
+def test_an_idle_power_that_is_partly_declared_has_the_basis_of_its_weakest_part(tmp_path, first, stated, basis):
+    readings = {meter("cpu"): 100, meter("memory", basis="simulated"): 20}
+    phases = [interval(first, 0, 50), interval("decode", 50, 100, work={"tokens": 5, "iterations": 5})]
+    recording = job("chat", readings, phases, "rig")
+    recording.attempts[0].run = replace(recording.attempts[0].run, workload="training")
+    tables = analysed(tmp_path, [recording], idle_watts={"rig": dict.fromkeys(stated, 10)})
+    assert row(tables["phase_power.chat"], phase="idle").basis == basis

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from wattathlon.analysis.points import mean_of
+from wattathlon.analysis.points import Point, mean_of
 from wattathlon.analysis.repeats import student_factor
 from wattathlon.analysis.results import Results, by_run
 from wattathlon.analysis.traces import Power, Terms, Traces
-from wattathlon.attribution.estimate import Estimate, condensed
+from wattathlon.attribution.estimate import Estimate, condensed, weighted
 from wattathlon.attribution.labels import SETUP
 from wattathlon.readers.recording import Floats
 from wattathlon.record.format import COMPLETE
@@ -117,6 +117,13 @@ class IdlePowers:
         ]
         terms = power.tree_of(name for name, _, _ in self._meters.get(run["run"], [])).terms()
         return {subsystem: _readings_w(power, own, stretches) for subsystem, own in terms.items()}
+
+
+def resting_w(point: Point, idle: IdlePowers, subsystems: list[str]) -> tuple[list[Estimate], bool]:
+    """Return each run's idle power, and whether any of it is only declared."""
+    found = [[idle.of(run, name) for name in subsystems] for run in point.names]
+    watts = [weighted((1.0, one.watts if one else Estimate(np.nan)) for one in parts) for parts in found]
+    return watts, any(one and one.source == DECLARED for parts in found for one in parts)
 
 
 def _spans(power: Power, run: dict[Any, Any]) -> list[tuple[int, int]]:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.idle_power import DECLARED, IdlePowers
+from wattathlon.analysis.idle_power import DECLARED, IdlePowers, resting_w
 from wattathlon.analysis.parameters import devices_used
 from wattathlon.analysis.points import Point, Span, points, support, valued
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.checks import UNQUOTED
-from wattathlon.attribution.estimate import Estimate, weighted
-from wattathlon.attribution.tree import scope
+from wattathlon.attribution.estimate import Estimate
+from wattathlon.attribution.tree import scope, weakest
 from wattathlon.projection.devices import Device
 
 
@@ -33,27 +33,21 @@ def tables(benchmark: Benchmark, idle: IdlePowers, devices: Mapping[str, Device]
     return [Table(benchmark.table_name("phase_power"), frame, title, caption, "phase_power", benchmark.name)]
 
 
-def resting_w(point: Point, idle: IdlePowers, subsystems: list[str]) -> tuple[list[Estimate], bool]:
-    """Return each run's idle power, and whether any of it is only declared."""
-    found = [[idle.of(run, name) for name in subsystems] for run in point.names]
-    watts = [weighted((1.0, one.watts if one else Estimate(np.nan)) for one in parts) for parts in found]
-    return watts, any(one and one.source == DECLARED for parts in found for one in parts)
-
-
 def _rows(point: Point, idle: IdlePowers, device: Device | None) -> list[dict[str, Any]]:
     subsystems, idle_phase = point.accelerators or point.subsystems, point.benchmark.settings.idle_phase
     rated_w, note = _rating(point, device)
-    at_rest, declared = resting_w(point, idle, subsystems)
-    powers = {idle_phase: point.mean(at_rest)}
+    powers = {idle_phase: point.mean(resting_w(point, idle, subsystems)[0])}
     for name in point.looped or [span.name for span in point.spans()[:-1] if span.name not in (*UNQUOTED, idle_phase)]:
         span = Span(name, (name,))
         powers[name] = point.ratio(point.joules(span, subsystems), point.amounts(span))
+    bases = {name: point.basis(power.estimate, subsystems) for name, power in powers.items()}
+    bases[idle_phase] = _idle_basis(point, idle, subsystems, powers[idle_phase].estimate)
     return [
         {
             **point.labels,
             **({"scope": scope("accelerator", "")} if point.accelerators else {}),
             "phase": name,
-            "basis": DECLARED if declared and name == idle_phase else point.basis(power.estimate, subsystems),
+            "basis": bases[name],
             **valued(power.estimate, "power_w"),
             "rated_w": rated_w,
             **valued(power.estimate / rated_w, "share_of_rating"),
@@ -62,6 +56,12 @@ def _rows(point: Point, idle: IdlePowers, device: Device | None) -> list[dict[st
         }
         for name, power in powers.items()
     ]
+
+
+def _idle_basis(point: Point, idle: IdlePowers, subsystems: list[str], watts: Estimate) -> str:
+    """A subsystem whose idle power is declared owes nothing to its meter."""
+    read = [name for name in subsystems if not resting_w(point, idle, [name])[1]]
+    return weakest([point.basis(watts, read), *[DECLARED] * (read != subsystems)])
 
 
 def _rating(point: Point, device: Device | None) -> tuple[float, str]:
