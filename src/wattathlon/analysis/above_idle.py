@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.idle_power import DECLARED, IdlePowers
-from wattathlon.analysis.points import Point, Span, points, support, valued
+from wattathlon.analysis.points import Point, Span, points, support, valued, where_known
 from wattathlon.analysis.repeats import interval_columns
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Findings, Table
@@ -73,10 +73,7 @@ def _note(point: Point, resting: dict[str, Resting]) -> str:
 def _parts(point: Point, span: Span, subsystem: str, resting: Resting) -> dict[str, Any]:
     (watts, sources), chosen = resting, [subsystem] if subsystem else None
     joules, durations_s = point.joules(span, chosen), point.amounts(span)
-    # Every column comes from the same runs.
-    idle = [
-        one * duration_s + 0 * whole.value for one, duration_s, whole in zip(watts, durations_s, joules, strict=True)
-    ]
+    idle = where_known([one * duration_s for one, duration_s in zip(watts, durations_s, strict=True)], joules)
     above = [whole - part for whole, part in zip(joules, idle, strict=True)]
     dynamic = point.mean(above)
     read = point.basis(dynamic.estimate, chosen)

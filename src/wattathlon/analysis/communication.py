@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.outcomes import attempts_of, known_or_all, never_complete, parameters_of, stopped_labels
-from wattathlon.analysis.points import Point, Span, points, support, valued
+from wattathlon.analysis.points import Point, Span, points, support, timed, valued
 from wattathlon.analysis.repeats import interval_columns, student_factor
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
@@ -112,7 +112,7 @@ def _measured(point: Point) -> dict[str, Any]:
         "reason": "",
         "scope": _scope(point),
         "basis": point.basis(per_byte.estimate),
-        **{name: getattr(per_byte, name) for name in ("runs", "launches", "nodes")},
+        **per_byte.counts(),
         **_values(estimates, len(point.runs)),
     }
 
@@ -121,8 +121,7 @@ def _values(estimates: dict[str, Estimate], timed_runs: int) -> dict[str, Any]:
     known = {name: estimates.get(name, Estimate(np.nan)) for name in (*TIMED, *METERED)}
     columns: dict[str, Any] = {}
     for name, estimate in known.items():
-        columns |= valued(estimate, name)
-    columns |= {f"{name}_uncertainty": np.nan for name in TIMED if timed_runs < 2}
+        columns |= timed(estimate, name, timed_runs) if name in TIMED else valued(estimate, name)
     columns |= interval_columns(known["j_per_byte"], "j_per_byte") | {"verdict": _sign(known["j_per_byte"])}
     columns |= valued(Estimate(np.nan), "fit_j_per_byte") | valued(Estimate(np.nan), "fit_message_j")
     return columns | {"fit_verdict": "", "estimate": known["message_j"]}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.parameters import DEGREES, batch_word, batches_of, show, with_batch_label
-from wattathlon.analysis.points import mean_of
+from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Benchmark, Results
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
@@ -98,12 +98,10 @@ def _means(benchmark: Benchmark, runs: pd.DataFrame) -> dict[str, Any]:
     energy = mean_of(joules, runs).estimate if runs.scope.nunique() == 1 else Estimate(np.nan)
     return {
         "runs": len(runs),
-        "compile_s": float(time.value),
-        "compile_s_uncertainty": float(time.uncertainty) if len(runs) > 1 else np.nan,
+        **timed(time, "compile_s", len(runs)),
         "least_s": each_s.min(),
         "most_s": each_s.max(),
-        "compile_j": float(energy.value),
-        "compile_j_uncertainty": float(energy.uncertainty),
+        **valued(energy, "compile_j"),
         "scope": ", ".join(runs.scope.unique()),
         "basis": MISSING if np.isnan(energy.value) else weakest(one for one in runs.basis if one != MISSING),
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.parameters import as_numbers, show
-from wattathlon.analysis.points import mean_of
+from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Benchmark
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING, weakest
@@ -162,12 +162,11 @@ def _looped(benchmark: Benchmark, run: Row, phases: dict[str, Row]) -> dict[str,
 
 
 def _means(values: list[dict[str, Estimate]], runs: pd.DataFrame) -> dict[str, float]:
-    columns, unknown = {}, Estimate(np.nan)
+    columns: dict[str, float] = {}
+    unknown = Estimate(np.nan)
     for name in (*TIMES, *ENERGIES):
         mean = mean_of([one.get(name, unknown) for one in values], runs)
-        has_interval = mean.runs > (1 if name in TIMES else 0)
-        columns[name] = float(mean.estimate.value)
-        columns[f"{name}_uncertainty"] = float(mean.estimate.uncertainty) if has_interval else np.nan
+        columns |= timed(mean.estimate, name, mean.runs) if name in TIMES else valued(mean.estimate, name)
     return columns
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from wattathlon.analysis.points import Point, Span, points, support, valued
+from wattathlon.analysis.points import Point, Span, points, support, valued, where_known
 from wattathlon.analysis.repeats import interval_columns
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Findings, Table
@@ -55,8 +55,7 @@ def _shares(point: Point, span: Span) -> list[dict[str, Any]]:
     }
     rows = []
     for name, joules in parts.items():
-        same_runs = [one + 0 * other.value for one, other in zip(joules, rest, strict=True)]
-        share = point.ratio(same_runs, total).estimate
+        share = point.ratio(where_known(joules, rest), total).estimate
         rows.append(
             {
                 **point.labels,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.points import APART, WHOLE_RUN, Point, Span, points, support, valued
+from wattathlon.analysis.points import APART, WHOLE_RUN, Point, Span, points, support, valued, where_known
 from wattathlon.analysis.repeats import interval_columns
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Findings, Table
@@ -115,10 +115,7 @@ def _split(point: Point, each: str) -> list[Row]:
     total, rows = point.mean(totals), []
     for name in names:
         span = Span(name, (name,), looped)
-        # The parts of a bar come from the same runs as its total.
-        known = [
-            one + 0 * whole.value if total.runs else one for one, whole in zip(point.joules(span), totals, strict=True)
-        ]
+        known = where_known(point.joules(span), totals) if total.runs else point.joules(span)
         mean = point.mean(known)
         rows.append(
             {

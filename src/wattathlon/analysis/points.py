@@ -209,6 +209,16 @@ def valued(estimate: Estimate, name: str) -> dict[str, float]:
     return {name: float(estimate.value), f"{name}_uncertainty": float(estimate.uncertainty)}
 
 
+def timed(estimate: Estimate, name: str, runs: float) -> dict[str, float]:
+    """Return a time's or a rate's columns. Its interval is from the repeats alone, so one run has none."""
+    return valued(estimate, name) | ({} if runs > 1 else {f"{name}_uncertainty": np.nan})
+
+
+def where_known(estimates: list[Estimate], others: list[Estimate]) -> list[Estimate]:
+    """Blank each run's estimate where its other has no value, so that the means of both come from the same runs."""
+    return [one + 0 * other.value for one, other in zip(estimates, others, strict=True)]
+
+
 def support(frame: pd.DataFrame) -> str:
     """Say in a caption what the error bars are, and how much stands behind them."""
     known = frame[frame.runs > 0]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.outcomes import attempts_of, known_or_all, never_complete, parameters_of, stopped_labels
-from wattathlon.analysis.points import Point, Span, points, support, valued
+from wattathlon.analysis.points import Point, Span, points, support, timed, valued
 from wattathlon.analysis.ranking import TIE
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
@@ -36,9 +36,9 @@ class Outcome:
         names = [*COMPARED.values(), "flops_per_s", "bytes_per_s"]
         columns: dict[str, float] = {}
         for name in names:
-            columns |= valued(self.estimates.get(name, Estimate(np.nan)), name)
-        unknown = TIMED if self.timed_runs < 2 else ()
-        return columns | {f"{name}_uncertainty": np.nan for name in unknown}
+            estimate = self.estimates.get(name, Estimate(np.nan))
+            columns |= timed(estimate, name, self.timed_runs) if name in TIMED else valued(estimate, name)
+        return columns
 
 
 def tables(benchmark: Benchmark) -> list[Table]:
@@ -110,7 +110,7 @@ def _measured(point: Point) -> Outcome:
     }
     labels |= {"point": point.labels["point"], "status": COMPLETE, "reason": "", "scope": point.labels["scope"]}
     labels |= {"basis": point.basis(energy.estimate)}
-    return Outcome(labels | {n: getattr(energy, n) for n in ("runs", "launches", "nodes")}, estimates, len(point.runs))
+    return Outcome(labels | energy.counts(), estimates, len(point.runs))
 
 
 def _reference(runs: pd.DataFrame, named: str | None) -> str:

@@ -34,8 +34,8 @@ def pairs(per_unit: pd.DataFrame, means: dict[Any, Repeated]) -> pd.DataFrame:
                     **valued(higher.estimate / lower.estimate, "ratio"),
                     "difference_j": float(difference.value),
                     **interval_columns(difference, "difference_j"),
-                    **{name: getattr(lower, name) for name in ("runs", "launches", "nodes")},
-                    **{f"other_{name}": getattr(higher, name) for name in ("runs", "launches", "nodes")},
+                    **lower.counts(),
+                    **{f"other_{name}": count for name, count in higher.counts().items()},
                 }
             )
     return pd.DataFrame(rows)

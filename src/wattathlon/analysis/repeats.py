@@ -26,9 +26,11 @@ class Repeated:
     spreads: dict[str, float]
     """The standard deviation that each of `LEVELS` adds. NaN where nothing was repeated at that level."""
 
+    def counts(self) -> dict[str, int]:
+        return {"runs": self.runs, "launches": self.launches, "nodes": self.nodes}
+
     def columns(self) -> dict[str, float]:
-        counts = {"runs": self.runs, "launches": self.launches, "nodes": self.nodes}
-        return {**counts, **{f"spread_between_{level}": spread for level, spread in self.spreads.items()}}
+        return {**self.counts(), **{f"spread_between_{level}": spread for level, spread in self.spreads.items()}}
 
 
 def places_of(runs: pd.DataFrame) -> list[Place]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.parameters import devices_used
-from wattathlon.analysis.points import Point, Row, points
+from wattathlon.analysis.points import Point, Row, points, timed
 from wattathlon.analysis.projected_cells import PROJECTED, PROJECTION
 from wattathlon.analysis.results import Benchmark, Results
 from wattathlon.analysis.table import Table
@@ -94,8 +94,7 @@ def _point(point: Point, phase: str, own: dict[str, Row], first: Row) -> dict[st
         "operation": first.get("param_operation") or phase,
         "point": point.labels["point"],
         "flops_per_byte": intensity,
-        "flops_s": float(rate.estimate.value),
-        "flops_s_uncertainty": float(rate.estimate.uncertainty) if rate.runs > 1 else np.nan,
+        **timed(rate.estimate, "flops_s", rate.runs),
         "bytes_s": float(rate.estimate.value) / intensity,
         "runs": rate.runs,
     }

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.parameters import as_numbers
-from wattathlon.analysis.points import mean_of, valued
+from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Benchmark
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.estimate import Estimate
@@ -65,9 +65,7 @@ def _point(benchmark: Benchmark, runs: pd.DataFrame) -> dict[str, Any]:
     }
     for name in (*WITH_INTERVAL, *MEANS):
         mean = mean_of([Estimate(value) for value in values[name]], complete)
-        row[name] = float(mean.estimate.value)
-        if name in WITH_INTERVAL:
-            row[f"{name}_uncertainty"] = float(mean.estimate.uncertainty) if mean.runs > 1 else np.nan
+        row |= timed(mean.estimate, name, mean.runs) if name in WITH_INTERVAL else {name: float(mean.estimate.value)}
     counts = {name: values[name].sum(min_count=1) for name in COUNTS}
     asked = {name: float(runs[f"param_{name}"].iloc[0]) for name in TOLERANCES if f"param_{name}" in runs}
     doubt = next(filter(None, (length_doubt(asked, one) for one in results)), "")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.points import mean_of, valued
+from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Results
 from wattathlon.analysis.table import Table
 from wattathlon.analysis.training_runs import LAYOUT, Row
@@ -113,11 +113,6 @@ def joules_of(results: Results, runs: pd.DataFrame, phases: list[str], per: Any 
     )
     scope, metered, basis = known[-1]
     return {"scope": scope, "metered": metered, "basis": basis, "metered_runs": mean.runs}, mean.estimate
-
-
-def timed(estimate: Estimate, name: str, runs: float) -> dict[str, float]:
-    """Return a time's or a rate's columns. Its interval is from the repeats alone, so one run has none."""
-    return valued(estimate, name) | ({} if runs > 1 else {f"{name}_uncertainty": np.nan})
 
 
 def best_of_each(scores: pd.Series, groups: list[pd.Series], room: int) -> pd.Series:

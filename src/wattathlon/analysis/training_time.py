@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.points import mean_of, valued
+from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Results
 from wattathlon.analysis.table import Findings
-from wattathlon.analysis.training_points import LABELS, MOST_BARS, Trained, best_of_each, joules_of, timed
+from wattathlon.analysis.training_points import LABELS, MOST_BARS, Trained, best_of_each, joules_of
 from wattathlon.analysis.training_runs import Row
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import weakest
