@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.idle_power import DECLARED, IdlePowers
+from wattathlon.analysis.bases import DECLARED
+from wattathlon.analysis.idle_power import IdlePowers
 from wattathlon.analysis.points import Point, Span, points, support, valued, where_known
 from wattathlon.analysis.repeats import interval_columns
 from wattathlon.analysis.results import Benchmark, provenance

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.bases import PROJECTED
 from wattathlon.analysis.calibration_choice import Calibration, why_not_applied
 from wattathlon.analysis.calibration_points import (
     DEGREES,
@@ -19,7 +20,7 @@ from wattathlon.analysis.calibration_points import (
     why_unused,
     with_shapes,
 )
-from wattathlon.analysis.projected_cells import GRID, PROJECTED, projection_table
+from wattathlon.analysis.projected_cells import GRID, projection_table
 from wattathlon.analysis.table import Table
 from wattathlon.projection.devices import devices_of
 from wattathlon.projection.fitting import DELAYS, Observed, fit, predict

@@ -1,13 +1,14 @@
 """What did the energy cost, in money and in CO2e, by the study's own tariff?"""
 
 import math
-from typing import Any
 
 import pandas as pd
 
+from wattathlon.analysis.bases import DECLARED
+from wattathlon.analysis.efficiency import PER_UNIT
 from wattathlon.analysis.points import valued
 from wattathlon.analysis.results import Results
-from wattathlon.analysis.table import Table
+from wattathlon.analysis.table import Row, Table
 from wattathlon.attribution.estimate import Estimate, weighted
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.tree import MISSING
@@ -16,13 +17,11 @@ from wattathlon.study.tariff import Cost, Tariff
 
 J_PER_KWH = 3.6e6
 MILLION = 1e6
-PER_UNIT = ("batch", "comparison")
 POINT = ["system", "setting", "batch_size", "phase", "unit", "scope"]
 CAPTION = (
     "The tariff, the PUE and the grid intensity are declared, and taken as exact, so the 95% intervals are the "
     "energy's own. Only electricity is counted, and nothing of making or renting the hardware."
 )
-Row = dict[str, Any]
 
 
 def tables(results: Results, made: list[Table]) -> list[Table]:
@@ -108,7 +107,7 @@ def _declared(tariff: Tariff, energy_basis: str) -> Row:
     return {
         "currency": tariff.currency or "",
         **{name: _number(getattr(tariff, name)) for name in ("price_per_kwh", "pue", "co2e_g_per_kwh")},
-        "basis": MISSING if energy_basis == MISSING else "declared",
+        "basis": MISSING if energy_basis == MISSING else DECLARED,
         "energy_basis": energy_basis,
     }
 

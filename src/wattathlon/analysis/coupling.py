@@ -1,7 +1,6 @@
 """Does the power of the other subsystems move with the accelerator's, and how much later?"""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pandas as pd
 from wattathlon.analysis.correlation import FEWEST_SAMPLES, LEVEL, STILL, Correlation, correlate, is_constant
 from wattathlon.analysis.overhead import no_contrast
 from wattathlon.analysis.results import Benchmark, provenance
-from wattathlon.analysis.table import Findings, Table
+from wattathlon.analysis.table import Findings, Row, Table
 from wattathlon.analysis.traces import Power, Terms, Traces, ancestors, fullest_recording
 from wattathlon.attribution.study import SUBSYSTEM_ORDER, in_order
 from wattathlon.attribution.tree import Tree, weakest
@@ -20,7 +19,6 @@ USUAL_LAGS = 30
 MOST_BINS = 500_000
 COUPLED = "coupled"
 BY_CONSTRUCTION = "by construction"
-Row = dict[str, Any]
 
 
 def findings(benchmark: Benchmark, traces: Traces) -> Findings:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.bases import weakest_known
 from wattathlon.analysis.environments import changed
 from wattathlon.analysis.pairing import Group, Pair
 from wattathlon.analysis.points import NOT_LOOPED, WHOLE_RUN, mean_of
@@ -78,10 +79,7 @@ def _rows(a: Group, b: Group) -> Iterator[dict[str, Any]]:
 
 
 def _whole(phases: pd.DataFrame) -> pd.DataFrame:
-    def basis(bases: "pd.Series[str]") -> str:
-        return weakest(bases[bases != MISSING]) if (bases != MISSING).any() else MISSING
-
-    return phases.groupby("run", as_index=False).agg(duration_s=("duration_s", "sum"), basis=("basis", basis))
+    return phases.groupby("run", as_index=False).agg(duration_s=("duration_s", "sum"), basis=("basis", weakest_known))
 
 
 def _unit(phases: pd.DataFrame) -> tuple[str | None, str]:
@@ -101,8 +99,8 @@ def _value(group: Group, phases: pd.DataFrame, name: str, column: str | None, qu
         return Value(mean_of(each, runs), weakest(runs.time_basis))
     of, chosen = group.side.results.energies.of, None if name == WHOLE_RUN else [name]
     each = [of(run, chosen) / count for run, count in zip(phases.run, counts, strict=True)]
-    mean, bases = mean_of(each, runs), phases.basis[phases.basis != MISSING]
-    return Value(mean, weakest(bases) if mean.runs and len(bases) else MISSING, group.first("scope"))
+    mean = mean_of(each, runs)
+    return Value(mean, weakest_known(phases.basis) if mean.runs else MISSING, group.first("scope"))
 
 
 def _shared_gains(a: Group, b: Group) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.idle_power import DECLARED, IdlePowers, resting_w
+from wattathlon.analysis.bases import DECLARED
+from wattathlon.analysis.idle_power import IdlePowers, resting_w
 from wattathlon.analysis.parameters import points_of, settings_of
 from wattathlon.analysis.points import Point, Span, points, support, valued
 from wattathlon.analysis.results import Benchmark, provenance

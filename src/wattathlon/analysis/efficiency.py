@@ -14,6 +14,8 @@ from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.tree import MISSING
 from wattathlon.record.format import COMPLETE
 
+PER_UNIT = ("batch", "comparison")
+"""The kinds of table that this makes for a benchmark: the first where it sweeps the batch size."""
 UNITS = {"samples": "sample", "tokens": "token"}
 LABELS = ["system", "setting", "scope", "batch_size", "repeat", "run", "status"]
 VALUES = ["phase", "unit", "count", "duration_s", "energy_j", "coverage", "basis"]

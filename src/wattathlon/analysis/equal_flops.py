@@ -4,7 +4,8 @@ from itertools import product
 
 import pandas as pd
 
-from wattathlon.analysis.projected_cells import PROJECTED, projection_table
+from wattathlon.analysis.bases import PROJECTED
+from wattathlon.analysis.projected_cells import projection_table
 from wattathlon.analysis.table import Table
 from wattathlon.projection.devices import Device, projected_devices
 from wattathlon.projection.machine import UNSTATED, known, ranked_scope

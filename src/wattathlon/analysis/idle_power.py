@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from wattathlon.analysis.bases import DECLARED
 from wattathlon.analysis.points import Point, mean_of
 from wattathlon.analysis.repeats import student_factor
 from wattathlon.analysis.results import Results, by_run
+from wattathlon.analysis.table import Row
 from wattathlon.analysis.traces import Power, Terms, Traces
 from wattathlon.attribution.estimate import Estimate, condensed, weighted
 from wattathlon.attribution.labels import SETUP
 from wattathlon.readers.recording import Floats
 from wattathlon.record.format import COMPLETE
 
-DECLARED = "declared"
 STEPS_PER_COUNTER_BIN = 5
 """A counter's rise over a single step beats against its refresh."""
 MOST_BINS = 100_000
 BLOCKS = 10
-Row = dict[Any, Any]
 Tree = tuple[str, str, str, frozenset[str]]
 """What runs with like meters share: their platform, scope, count of roots and subsystems."""
 

@@ -9,6 +9,7 @@ import pandas as pd
 from wattathlon.analysis.parameters import as_numbers, show
 from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Benchmark
+from wattathlon.analysis.table import Row
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING, weakest
 from wattathlon.record.format import COMPLETE
@@ -31,7 +32,6 @@ COLUMNS = [
     *(*SERVED, "metered_runs"),
 ]
 DOUBTFUL = "doubtful"
-Row = dict[Any, Any]
 
 
 def llm_points(benchmark: Benchmark) -> pd.DataFrame:

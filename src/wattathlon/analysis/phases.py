@@ -1,21 +1,17 @@
 """In which phase and which subsystem did the energy go?"""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.points import APART, WHOLE_RUN, Point, Span, points, support, valued, where_known
 from wattathlon.analysis.repeats import interval_columns
 from wattathlon.analysis.results import Benchmark, provenance
-from wattathlon.analysis.table import Findings, Table
+from wattathlon.analysis.table import Findings, Row, Table
 from wattathlon.attribution.estimate import Estimate, weighted
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.study import PHASE_ORDER, in_order
 from wattathlon.attribution.tree import MISSING, weakest
 from wattathlon.record.format import COMPLETE
-
-Row = dict[str, Any]
 
 
 def findings(benchmark: Benchmark) -> Findings:

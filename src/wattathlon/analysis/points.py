@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import pandas as pd
 from wattathlon.analysis.parameters import points_of
 from wattathlon.analysis.repeats import LEVELS, Place, Repeated, over_repeats, places_of
 from wattathlon.analysis.results import Benchmark, by_run
+from wattathlon.analysis.table import Row
 from wattathlon.attribution.estimate import Estimate, weighted
 from wattathlon.attribution.study import PHASE_ORDER, SUBSYSTEM_ORDER, WORK, in_order
 from wattathlon.attribution.tree import MISSING, weakest
@@ -32,9 +32,6 @@ class Span:
     phases: tuple[str, ...] | None = None
     """None for all of the run but its waits."""
     per_iteration: bool = False
-
-
-Row = dict[Any, Any]
 
 
 class _Rows:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.bases import PROJECTED
 from wattathlon.analysis.table import Table
 from wattathlon.projection.layouts import chosen, fits, layouts
 from wattathlon.projection.machine import Machine, ranked_scope
@@ -17,7 +18,6 @@ from wattathlon.projection.shapes import shapes_of
 from wattathlon.record.format import OUT_OF_MEMORY
 
 PROJECTION = "projection"
-PROJECTED = "projected"
 UNKNOWN = "unknown"
 GRID = ["model", *Request._fields]
 

@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from wattathlon.analysis import winners
+from wattathlon.analysis.bases import PROJECTED
 from wattathlon.analysis.llm_cells import TIE_MARGIN
 from wattathlon.analysis.llm_points import ENERGIES, TIMES
-from wattathlon.analysis.projected_cells import PROJECTED, PROJECTION, Cell, least, projection_table
+from wattathlon.analysis.projected_cells import PROJECTION, Cell, least, projection_table
 from wattathlon.analysis.table import Table
 from wattathlon.record.format import COMPLETE
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 import pandas as pd
 import xarray as xr
 
+from wattathlon.analysis.bases import SIMULATED, weakest_known
 from wattathlon.analysis.energies import Energies
 from wattathlon.analysis.environments import NUMBER, numbers_of, system_name
 from wattathlon.analysis.parameters import BATCH as BATCH
@@ -24,13 +25,12 @@ from wattathlon.analysis.parameters import with_batch_label as with_batch_label
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.study import WORK
 from wattathlon.attribution.track import OTHER
-from wattathlon.attribution.tree import ABSENT, MEASURED, MISSING, scope, weakest
+from wattathlon.attribution.tree import ABSENT, MEASURED, scope, weakest
 from wattathlon.files import slug
 from wattathlon.record.format import INCOMPLETE
 from wattathlon.study.spec import Analysis
 
 PHASE_COLUMNS = {"duration": "duration_s", "total_energy": "energy_j", "total_basis": "basis"}
-SIMULATED = "simulated"
 Value = TypeVar("Value")
 
 
@@ -84,9 +84,8 @@ class Results:
         energy = energy[energy.basis != ABSENT].rename(
             columns={"energy": "energy_j", "energy_uncertainty": "uncertainty_j"}
         )
-        known = phases[phases.basis != MISSING]
-        bases = by_run(known, known.basis.tolist())
-        runs = runs.assign(run_basis=[weakest(bases.get(run, [MISSING])) for run in runs.run.tolist()])
+        bases = by_run(phases, phases.basis.tolist())
+        runs = runs.assign(run_basis=[weakest_known(bases.get(run, [])) for run in runs.run.tolist()])
         runs["scope"] = [scope(*pair) for pair in zip(runs.boundary, runs.covers, strict=True)]
         runs[NUMBER] = numbers_of(runs)
         simulated = (dataset.meter_basis.values == SIMULATED).any(axis=(1, 2))

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.bases import PROJECTED
 from wattathlon.analysis.parameters import devices_used
-from wattathlon.analysis.points import Point, Row, points, timed
-from wattathlon.analysis.projected_cells import PROJECTED, PROJECTION
+from wattathlon.analysis.points import Point, points, timed
+from wattathlon.analysis.projected_cells import PROJECTION
 from wattathlon.analysis.results import Benchmark, Results
-from wattathlon.analysis.table import Table
+from wattathlon.analysis.table import Row, Table
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.projection.devices import Device, devices_of, projected_devices
 from wattathlon.projection.machine import known

@@ -13,6 +13,7 @@ from wattathlon.files import replacing
 
 # A spreadsheet would run a cell that starts with one of these. The apostrophe makes the escape reversible.
 FORMULA_START = r"^(?=[=+\-@\t\r'])"
+Row = dict[Any, Any]
 
 
 @dataclass(frozen=True)

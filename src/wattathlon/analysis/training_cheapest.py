@@ -5,9 +5,8 @@ import pandas as pd
 
 from wattathlon.analysis.llm_cells import TIE_MARGIN
 from wattathlon.analysis.points import valued
-from wattathlon.analysis.table import Findings
+from wattathlon.analysis.table import Findings, Row
 from wattathlon.analysis.training_points import JOB, LABELS, MOST_BARS, THROUGHPUT, Trained, best_of_each
-from wattathlon.analysis.training_runs import Row
 from wattathlon.analysis.training_time import REACHED, outcome_of, target_of, to_target
 from wattathlon.attribution.tree import MISSING
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Results
-from wattathlon.analysis.table import Table
-from wattathlon.analysis.training_runs import LAYOUT, Row
+from wattathlon.analysis.table import Row, Table
+from wattathlon.analysis.training_runs import LAYOUT
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import MISSING
 from wattathlon.attribution.verdict import SOUND

@@ -19,7 +19,6 @@ LAYOUT = ["accumulation", "replicas", "devices_per_replica", "device_iterations"
 COUNTS = ["batch_size", "global_batch", "devices", *LAYOUT]
 GOALS = ["target_loss", "target_accuracy", "epochs", "dataset_samples"]
 ALWAYS_NAMED = ["precision", "data", "target_loss", "target_accuracy"]
-Row = dict[Any, Any]
 
 
 def training_runs(results: Results) -> pd.DataFrame:

@@ -5,10 +5,9 @@ import pandas as pd
 
 from wattathlon.analysis.points import valued
 from wattathlon.analysis.repeats import student_factor
-from wattathlon.analysis.table import Findings
+from wattathlon.analysis.table import Findings, Row
 from wattathlon.analysis.training_curves import with_drawn
 from wattathlon.analysis.training_points import Trained
-from wattathlon.analysis.training_runs import Row
 from wattathlon.analysis.training_sweep import ACCUMULATION, COLUMNS, MICRO_BATCH, SHARE, sweeps
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.readers.recording import Floats

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.points import timed, valued
-from wattathlon.analysis.table import Findings
+from wattathlon.analysis.table import Findings, Row
 from wattathlon.analysis.training_curves import curve_name, curves, with_drawn
 from wattathlon.analysis.training_points import ENERGY, LABELS, THROUGHPUT, Trained
-from wattathlon.analysis.training_runs import Row
 from wattathlon.attribution.estimate import Estimate
 
 WEAK, STRONG = "weak", "strong"

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.points import timed
-from wattathlon.analysis.table import Findings
+from wattathlon.analysis.table import Findings, Row
 from wattathlon.analysis.training_curves import curve_name, curves, with_drawn
 from wattathlon.analysis.training_points import LABELS, THROUGHPUT, Trained
-from wattathlon.analysis.training_runs import Row
 from wattathlon.record.format import OUT_OF_MEMORY
 
 SHARE = 0.9

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from wattathlon.analysis.table import Findings
+from wattathlon.analysis.table import Findings, Row
 from wattathlon.analysis.training_points import ENERGY, LABELS, MOST_BARS, THROUGHPUT, Trained, best_of_each
-from wattathlon.analysis.training_runs import Row
 
 CAPTION = (
     "Samples over the time of training alone, without load, compile, warm-up, evaluation and checkpoints. A bar is "

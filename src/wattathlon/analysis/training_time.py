@@ -3,15 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis.bases import PROJECTED as PROJECTED
 from wattathlon.analysis.points import mean_of, timed, valued
 from wattathlon.analysis.results import Results
-from wattathlon.analysis.table import Findings
+from wattathlon.analysis.table import Findings, Row
 from wattathlon.analysis.training_points import LABELS, MOST_BARS, Trained, best_of_each, joules_of
-from wattathlon.analysis.training_runs import Row
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.tree import weakest
 
-PROJECTED = "projected"
 REACHED, NOT_REACHED, PARTLY, UNSTATED = "reached", "not reached", "not reached in every run", "not known to be reached"
 EVALUATION = ["evaluate", "eval"]
 UNKNOWN = Estimate(np.nan)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from wattathlon.analysis.bases import weakest_known
 from wattathlon.analysis.glossary import Term, explain
 from wattathlon.analysis.parameters import show
 from wattathlon.analysis.table import Table
-from wattathlon.attribution.tree import MISSING, weakest
 from wattathlon.record.format import COMPLETE
 from wattathlon.report.columns import HEADINGS, SHOWN, UNCERTAINTIES, UNITS
 from wattathlon.report.wording import NO_DATA, amount
@@ -67,7 +67,7 @@ def excerpt_of(table: Table, most_rows: int) -> Excerpt:
 def _extremes(bins: pd.DataFrame) -> pd.DataFrame:
     known = bins.reindex(columns=["subsystem", "scope", "basis", "least_w", "peak_w"])
     return known.groupby(["subsystem", "scope"], sort=False, as_index=False).agg(
-        basis=("basis", lambda bases: weakest(set(bases) - {MISSING} or {MISSING})),
+        basis=("basis", weakest_known),
         least_w=("least_w", "min"),
         peak_w=("peak_w", "max"),
     )

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from wattathlon.analysis.bases import weakest_known
 from wattathlon.attribution.track import OTHER
-from wattathlon.attribution.tree import MISSING, weakest
+from wattathlon.attribution.tree import MISSING
 from wattathlon.report.wording import NO_DATA
 
 WATT_DIGITS = 4
@@ -26,7 +27,7 @@ def timeline_of(frame: pd.DataFrame) -> dict[str, Any]:
         "panels": [
             {
                 "subsystem": subsystem,
-                "basis": weakest(set(own.basis) - {MISSING} or {MISSING}).replace(MISSING, NO_DATA),
+                "basis": weakest_known(own.basis).replace(MISSING, NO_DATA),
                 "mean": _watts(own.power_w),
                 "least": _watts(own.get("least_w", own.power_w)),
                 "peak": _watts(own.get("peak_w", own.power_w)),

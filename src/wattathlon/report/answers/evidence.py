@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 from markupsafe import Markup
 
+from wattathlon.analysis.efficiency import PER_UNIT
 from wattathlon.analysis.parameters import with_batch_label
 from wattathlon.analysis.table import Table
 from wattathlon.attribution.tree import MEASURED, STRONGEST_FIRST
@@ -14,8 +15,6 @@ from wattathlon.readers.results_mapping import WORKLOAD
 from wattathlon.report.excerpt import kind_of
 from wattathlon.report.run_table import graded
 from wattathlon.report.wording import count
-
-PER_UNIT = ("batch", "comparison")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 from markupsafe import Markup
 
-from wattathlon.analysis.projected_cells import PROJECTED
+from wattathlon.analysis.bases import PROJECTED
 from wattathlon.analysis.ranking import TIE
 from wattathlon.analysis.table import Table
 from wattathlon.analysis.training_cheapest import ALIKE, FEWEST
