@@ -1,13 +1,13 @@
 """The summary that ends a study."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from wattathlon.errors import InputError
-from wattathlon.files import read_json, slug, write_json
 from wattathlon.launch.tickets import tickets_in
-from wattathlon.pipeline.request import RESULTS
+from wattathlon.pipeline.manifests import launch_problems as launch_problems
+from wattathlon.pipeline.manifests import manifest_of as manifest_of
+from wattathlon.pipeline.manifests import write_manifest as write_manifest
 from wattathlon.pipeline.site import SiteStatus, describe_gaps
 from wattathlon.record.format import COMPLETE, FAILED, OUTPUT
 from wattathlon.study.ledger import Ledger
@@ -32,22 +32,6 @@ def describe_progress(progress: Progress, results: Path, retrying: bool = False)
     if runs[FAILED] and not retrying:
         lines.append("A failed run is tried again only with: wattathlon run --retry-failed")
     return "\n".join(lines)
-
-
-def manifest_of(job: Job, results: Path = RESULTS) -> Path:
-    rule = "telemetry" if job.logs else "benchmark"
-    return results / "manifests" / rule / slug(job.platform) / f"{slug(job.benchmark)}.json"
-
-
-def write_manifest(job: Job, ledger: Ledger, path: Path, problems: Sequence[str] = ()) -> None:
-    runs = {run.id: vars(outcome) if (outcome := ledger.outcome(run.id)) else None for run in job.runs}
-    write_json(path, {"platform": job.platform, "benchmark": job.benchmark, "runs": runs, "problems": problems})
-
-
-def launch_problems(jobs: list[Job], results: Path) -> list[str]:
-    """Say again what kept runs from being measured, since that may have been hours ago."""
-    paths = [manifest_of(job, results) for job in jobs]
-    return [text for path in paths if path.exists() for text in read_json(path).get("problems", [])]
 
 
 def describe_launches(jobs: list[Job], results: Path) -> list[str]:

@@ -14,12 +14,13 @@ from typing import Any
 from pydantic import BaseModel, PrivateAttr
 
 from wattathlon.errors import WattathlonError
-from wattathlon.files import digest, read_json, replacing, tolerate_any_locale
+from wattathlon.files import digest, replacing, tolerate_any_locale
 from wattathlon.launch.tickets import tickets_in
-from wattathlon.pipeline.closing import close, launch_problems, write_manifest
-from wattathlon.pipeline.closing import manifest_of as manifest_of
+from wattathlon.pipeline.closing import close
 from wattathlon.pipeline.freshness import drop_stale_indexes
 from wattathlon.pipeline.handover import SERVER
+from wattathlon.pipeline.manifests import launch_problems, write_finished_manifests
+from wattathlon.pipeline.manifests import manifest_of as manifest_of
 from wattathlon.pipeline.request import RAW, RESULTS, Request, Work, folder_lock
 from wattathlon.pipeline.site import MANIFEST, SiteStatus, is_settled, site_manifest, with_telemetry
 from wattathlon.pipeline.supplying import supply_manifest, wanted_files
@@ -42,16 +43,6 @@ THREAD_VARIABLES = (
 def socket_in(scratch: Path) -> Path:
     """Return the job server's address, from the study folder."""
     return STARTED.parent / scratch.name / SOCKET
-
-
-def _write_finished_manifests(work: Work) -> None:
-    """A benchmark with nothing to measure, as after a merge, is not worth a job."""
-    idle = {manifest_of(job) for job in work.selected} - {manifest_of(job) for job, _ in work.pending}
-    for job in work.plan.jobs:
-        if (path := manifest_of(job)) in idle and not job.logs:
-            listed = list(read_json(path).get("runs", ())) if path.exists() else None
-            if listed != [run.id for run in job.runs]:
-                write_manifest(job, work.ledger, path)
 
 
 class Invocation(BaseModel):
@@ -113,7 +104,7 @@ class Invocation(BaseModel):
         troubled = [job for job in work.selected if launch_problems([job], RESULTS)]
         for job in [*troubled, *(job for job, _ in work.pending)]:
             manifest_of(job).unlink(missing_ok=True)
-        _write_finished_manifests(work)
+        write_finished_manifests(work)
         far = [job for job in reversed(work.selected) if work.plan.platforms[job.platform].is_afar]
         drivers = {job.platform: manifest_of(job) for job in far}
         for name, path in drivers.items():

@@ -15,8 +15,8 @@ from wattathlon.host.leader import Leader
 from wattathlon.host.lock import host_lock
 from wattathlon.launch import local, logs
 from wattathlon.launch.afar import FarSide
-from wattathlon.pipeline.closing import write_manifest
 from wattathlon.pipeline.invocation import Invocation
+from wattathlon.pipeline.manifests import write_manifest
 from wattathlon.pipeline.request import CACHE, RAW
 from wattathlon.pipeline.site import state_of, stored_for
 from wattathlon.pipeline.terminal import progress_bar
