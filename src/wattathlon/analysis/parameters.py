@@ -17,10 +17,11 @@ def as_numbers(runs: pd.DataFrame, name: str) -> pd.Series:
     return pd.to_numeric(runs.get(f"param_{name}", pd.Series(math.nan, index=runs.index)), errors="coerce")
 
 
-def devices_used(runs: pd.DataFrame) -> pd.Series:
+def devices_implied(runs: pd.DataFrame) -> pd.Series:
     """Multiply each run's degrees of parallelism. One that it does not state is 1."""
     degrees = runs.reindex(columns=list(DEGREES)).apply(pd.to_numeric, errors="coerce")
-    return degrees.where(degrees > 0).prod(axis=1)
+    devices: pd.Series = degrees.where(degrees > 0).prod(axis=1)
+    return devices
 
 
 def show(value: Any) -> str:

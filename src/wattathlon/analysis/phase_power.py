@@ -8,7 +8,7 @@ import pandas as pd
 
 from wattathlon.analysis.bases import DECLARED
 from wattathlon.analysis.idle_power import IdlePowers, resting_w
-from wattathlon.analysis.parameters import devices_used
+from wattathlon.analysis.parameters import devices_implied
 from wattathlon.analysis.points import Point, Span, points, support, valued
 from wattathlon.analysis.results import Benchmark, provenance
 from wattathlon.analysis.table import Table
@@ -71,7 +71,7 @@ def _rating(point: Point, device: Device | None) -> tuple[float, str]:
         return np.nan, "no accelerator is metered, so there is no rating"
     if device is None or device.tdp_w is None:
         return np.nan, f"no rating is known for {device.name}" if device else "the platform names no `accelerator`"
-    used = int(devices_used(point.runs).iloc[0])
+    used = int(devices_implied(point.runs).iloc[0])
     if device.power_scope == "system":
         return used * device.tdp_w, ""
     own = [row for row in point.meter_rows if row["run"] == point.names[0] and row["subsystem"] in point.accelerators]

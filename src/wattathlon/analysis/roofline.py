@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattathlon.analysis.bases import PROJECTED
-from wattathlon.analysis.parameters import devices_used
+from wattathlon.analysis.parameters import devices_implied
 from wattathlon.analysis.points import Point, points, timed
 from wattathlon.analysis.projected_cells import PROJECTION
 from wattathlon.analysis.results import Benchmark, Results
@@ -63,7 +63,7 @@ def _measured(benchmark: Benchmark, devices: dict[str, Device]) -> Iterator[dict
     if not ((phases.flops > 0) & (phases.bytes > 0)).any():
         return
     names = ["run", "accelerator", "time_basis", "param_operation"]
-    described = benchmark.runs.filter(names).assign(devices=devices_used(benchmark.runs))
+    described = benchmark.runs.filter(names).assign(devices=devices_implied(benchmark.runs))
     runs = {row["run"]: row for row in described.to_dict("records")}
     for point in points(benchmark):
         counted = [row for row in point.phase_rows if all(row[name] > 0 for name in ("flops", "bytes", "duration_s"))]

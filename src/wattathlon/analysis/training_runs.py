@@ -9,6 +9,7 @@ import pandas as pd
 from wattathlon.analysis.environments import NUMBER, TELLING, facts_of, system_name
 from wattathlon.analysis.parameters import NAMED_FIRST, as_numbers, show
 from wattathlon.analysis.results import Results
+from wattathlon.analysis.table import Row as Row
 from wattathlon.attribution.tree import weakest
 from wattathlon.dataset.identity import changes
 from wattathlon.record.format import COMPLETE, INCOMPLETE
