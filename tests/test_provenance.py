@@ -146,7 +146,7 @@ def test_runs_that_contradict_each_other_are_never_pooled_and_no_others_are_spli
     assert conflicts or set(numbers) == {1}
 
 
-def blank_figure(table, folder):
+def blank_figure(table, folder, systems):
     path = write(folder / f"{table.name}.png", "")
     Image.new("RGB", (2, 2)).save(path)
     return [path]

@@ -19,7 +19,8 @@ from wattathlon.archive.planning import sealed_plan
 from wattathlon.archive.reading import opened
 from wattathlon.dataset.netcdf import refuse_newer
 from wattathlon.errors import InputError, suggest
-from wattathlon.figures import PLOTS
+from wattathlon.figures import PLOTS, systems_in
+from wattathlon.figures.systems import among
 from wattathlon.figures.theme import save, theme
 from wattathlon.files import read_json
 from wattathlon.pipeline.freshness import INDEXES, raw_signature
@@ -73,7 +74,7 @@ class OpenStudy:
         if not table.figure:
             drawn = [one.name for one in self._tables.values() if one.figure]
             raise InputError(f"{self.path}: the table {name!r} has no figure. {suggest(name, drawn)}")
-        with theme():
+        with theme(), among(systems_in(self._tables.values())):
             figure = PLOTS[table.figure](table.frame)
             # Tick labels are made when they are first drawn, and outside the theme `$x$` would be read as a formula.
             figure.draw_without_rendering()

@@ -1,6 +1,6 @@
-"""Figures. Each is drawn from its table alone."""
+"""Figures. Each is drawn from its table alone, in the colours of its study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from wattathlon.figures.coupling import plot_coupling
 from wattathlon.figures.duty_cycle import plot_duty_cycle
 from wattathlon.figures.equal_flops import plot_equal_flops
 from wattathlon.figures.fronts import plot_fronts
+from wattathlon.figures.layout import add_title
 from wattathlon.figures.meter_checks import plot_meter_pair, plot_meter_wave
 from wattathlon.figures.overhead import plot_overhead
 from wattathlon.figures.phase_power import plot_phase_power
@@ -31,7 +32,8 @@ from wattathlon.figures.projected_members import plot_projected_members
 from wattathlon.figures.projected_winners import plot_projected_winners
 from wattathlon.figures.roofline import plot_roofline
 from wattathlon.figures.serving import plot_serving
-from wattathlon.figures.theme import save, shorten, theme
+from wattathlon.figures.systems import among
+from wattathlon.figures.theme import save, theme
 from wattathlon.figures.timeline import plot_timeline
 from wattathlon.figures.token_latency import plot_token_latency
 from wattathlon.figures.training_cheapest import plot_training_fewest_joules
@@ -79,6 +81,12 @@ _OF_ALL_ROWS: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "training_time": plot_training_time,
     "winners": plot_winners,
 }
+_OF_DEVICES = {
+    "calibration",
+    "equal_flops",
+    "roofline",
+    *(kind for kind in _OF_ALL_ROWS if kind.startswith("projected")),
+}
 
 
 def _plot(kind: str, table: pd.DataFrame) -> Figure:
@@ -88,11 +96,17 @@ def _plot(kind: str, table: pd.DataFrame) -> Figure:
 PLOTS: dict[str, Callable[[pd.DataFrame], Figure]] = {kind: partial(_plot, kind) for kind in _OF_ALL_ROWS}
 
 
-def draw(table: Table, folder: Path) -> list[Path]:
-    """Write a table's figure as PDF and PNG."""
-    with theme():
+def systems_in(tables: Iterable[Table]) -> list[str]:
+    """List the systems of a study's figures. A device of the projection has a look of its own."""
+    frames = [one.frame for one in tables if one.figure and one.figure not in _OF_DEVICES and "system" in one.frame]
+    return sorted({system for frame in frames for system in frame.system.unique()})
+
+
+def draw(table: Table, folder: Path, systems: Iterable[str] = ()) -> list[Path]:
+    """Write a table's figure as PDF and PNG. With the study's `systems`, each looks the same in all its figures."""
+    with theme(), among(systems):
         figure = PLOTS[str(table.figure)](table.frame)
         # A figure may be printed without its caption.
         partly = " (a selection)" if shown(str(table.figure), table.frame)[1] else ""
-        figure.suptitle(shorten(f"{table.benchmark}: {table.title}{partly}", 90), x=0.01, ha="left")
+        add_title(figure, f"{table.benchmark}: {table.title}{partly}")
         return save(figure, folder, table.name)

@@ -2,18 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from wattathlon.figures.bars import by_phase, column, fill, legend, note, panels, stack
+from wattathlon.figures.bars import BESIDE_COLUMNS_IN, by_phase, column, fill, legend, note, panels, stack
+from wattathlon.figures.systems import paler
 from wattathlon.figures.theme import error_bar, joules_within, percent, subsystem_colour, watts
 
 
 def plot_above_idle(table: pd.DataFrame) -> Figure:
     """Draw mean power, so that a short phase can be seen beside a long one, and write the energy."""
-    figure, placed = panels(by_phase(table), "Mean power (W): idle, then dynamic with its interval")
+    figure, placed = panels(
+        by_phase(table), "Mean power (W): idle, then dynamic with its interval", names_in=BESIDE_COLUMNS_IN
+    )
     styles: dict[str, dict[str, Any]] = {}
     for ax, rows in placed:
         ends_w, totals = [0.0], [row[row.subsystem == ""].iloc[0] for row in rows]
@@ -42,9 +43,9 @@ def plot_above_idle(table: pd.DataFrame) -> Figure:
 
 
 def _bar(part: dict[Any, Any], kind: str) -> tuple[str, tuple[float, dict[str, Any]]]:
-    colour = np.array(to_rgb(subsystem_colour(part["subsystem"])))
-    shade, basis = (1 - 0.3 * (1 - colour), part["idle_basis"]) if kind == "idle" else (colour, part["basis"])
-    return f"{part['subsystem']}: {kind}, {basis}", (part[f"{kind}_w"], fill(tuple(shade), basis))
+    colour = subsystem_colour(part["subsystem"])
+    shade, basis = (paler(colour, 0.7), part["idle_basis"]) if kind == "idle" else (colour, part["basis"])
+    return f"{part['subsystem']}: {kind}, {basis}", (part[f"{kind}_w"], fill(shade, basis))
 
 
 def _dynamic(total: pd.Series) -> str:

@@ -9,24 +9,27 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from wattathlon.analysis.crowding import MOST_BARS as MOST_BARS
-from wattathlon.figures.theme import HATCHES, INK, label, new_figure, shorten
+from wattathlon.figures.layout import HEADING, add_legend
+from wattathlon.figures.lettering import SMALL_PT
+from wattathlon.figures.rows import NAMES_IN, row_panels
+from wattathlon.figures.theme import HATCHES, INK, label, shorten
 
+BESIDE_COLUMNS_IN = 2.6
+"""The room for names where columns of values take some too."""
 Panel = tuple[Axes, list[pd.DataFrame]]
 
 
-def panels(table: pd.DataFrame, quantity: str, also_apart: Iterable[str] = ()) -> tuple[Figure, list[Panel]]:
+def panels(
+    table: pd.DataFrame, quantity: str, also_apart: Iterable[str] = (), names_in: float = NAMES_IN
+) -> tuple[Figure, list[Panel]]:
     """Give each `system` and `row` a place, in a panel for each boundary and basis: unlike totals share no axis."""
     groups = list(table.groupby(["scope", "run_basis", *also_apart], sort=False))
-    bars = [panel.groupby(["system", "row"]).ngroups for _, panel in groups]
-    lines = max(shorten(label(*pair)).count("\n") for pair in zip(table.system, table.row, strict=True))
-    figure = new_figure(0.6 + sum(0.85 + (0.24 + 0.1 * lines) * count for count in bars))
-    axes, placed = figure.subplots(len(groups), squeeze=False, height_ratios=bars)[:, 0], []
-    for ax, ((scope, basis, *_), panel) in zip(axes, groups, strict=True):
-        rows = list(panel.groupby(["system", "row"], sort=False))
-        ax.set_yticks(range(len(rows)), [shorten(label(str(system), str(row))) for (system, row), _ in rows])
-        ax.set(title=shorten(f"{basis}; boundary: {scope}", 56), xlabel=quantity, ylim=(len(rows) - 0.5, -0.5))
-        placed.append((ax, [parts for _, parts in rows]))
-    return figure, placed
+    rows = [list(panel.groupby(["system", "row"], sort=False)) for _, panel in groups]
+    names = [[(str(system), str(row)) for (system, row), _ in own] for own in rows]
+    figure, axes = row_panels(names, names_in=names_in)
+    for ax, ((scope, basis, *_), _) in zip(axes[:, 0], groups, strict=True):
+        ax.set(title=shorten(f"{basis}; boundary: {scope}", 100), xlabel=quantity)
+    return figure, [(ax, [parts for _, parts in own]) for ax, own in zip(axes[:, 0], rows, strict=True)]
 
 
 def by_phase(table: pd.DataFrame) -> pd.DataFrame:
@@ -49,19 +52,18 @@ def stack(ax: Axes, position: float, parts: Iterable[tuple[float, dict[str, Any]
 
 
 def note(ax: Axes, text: str, after: float, position: float) -> None:
-    ax.annotate(text, (after, position), (3, 0), textcoords="offset points", va="center", fontsize=7)
+    ax.annotate(text, (after, position), (3, 0), textcoords="offset points", va="center", fontsize=SMALL_PT)
 
 
 def column(ax: Axes, heading: str, texts: list[str], offset_pt: float = 6) -> None:
     """Write a value for each bar to the right of the panel."""
-    place: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "annotation_clip": False}
+    place: dict[str, Any] = {"textcoords": "offset points", "fontsize": SMALL_PT, "annotation_clip": False}
     for position, text in enumerate(texts):
         ax.annotate(text, (1, position), (offset_pt, 0), xycoords=ax.get_yaxis_transform(), va="center", **place)
-    ax.annotate(heading, (1, 1), (offset_pt, 2), xycoords="axes fraction", va="bottom", weight="bold", **place)
+    ax.annotate(
+        heading, (1, 1), (offset_pt, 2), xycoords="axes fraction", va="bottom", weight="bold", gid=HEADING, **place
+    )
 
 
 def legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
-    if styles:
-        patches = [Patch(**style) for style in styles.values()]
-        across = 4 if max(map(len, styles)) < 24 else 3
-        figure.legend(patches, [shorten(name) for name in styles], loc="outside lower center", ncols=across)
+    add_legend(figure, {name: Patch(**style) for name, style in styles.items()})

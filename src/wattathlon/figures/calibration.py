@@ -9,9 +9,11 @@ from matplotlib.lines import Line2D
 
 from wattathlon.analysis.calibration import APART
 from wattathlon.analysis.calibration_points import TIMES
-from wattathlon.figures.bars import column
-from wattathlon.figures.projected_style import log_axis, with_small_print
-from wattathlon.figures.theme import INK, label, shorten
+from wattathlon.figures.bars import BESIDE_COLUMNS_IN, column
+from wattathlon.figures.layout import add_legend, add_small_print
+from wattathlon.figures.projected_style import log_axis
+from wattathlon.figures.rows import Name, row_panels
+from wattathlon.figures.theme import INK, label
 
 KINDS: dict[str, dict[str, Any]] = {
     "bound": {"color": "#8A8A8A", "marker": "s"},
@@ -26,15 +28,16 @@ NOTE = (
 
 def plot_calibration(table: pd.DataFrame) -> Figure:
     panels = list(table.groupby(table.quantity.isin(TIMES).map({True: "Time", False: "Energy"})))[::-1]
-    counts = [own.groupby(APART).ngroups for _, own in panels]
-    legend = {NAMES[kind]: Line2D([], [], mfc="white", markersize=4, **style) for kind, style in KINDS.items()}
-    figure, body = with_small_print(0.35 + sum(0.7 + 0.24 * count for count in counts), [NOTE], legend)
-    axes = body.subplots(len(panels), squeeze=False, height_ratios=counts, sharex=True)[:, 0]
+    figure, grid = row_panels([_names(own) for _, own in panels], names_in=BESIDE_COLUMNS_IN, around_in=0.5)
+    axes = grid[:, 0]
     for ax, (name, own) in zip(axes, panels, strict=True):
         ax.set(title=name, xscale="log")
+        ax.sharex(axes[0])
         _panel(ax, own)
     axes[-1].set_xlabel("Projected / measured (log)")
     log_axis(axes[-1].xaxis, "")
+    add_small_print(figure, [NOTE])
+    add_legend(figure, {NAMES[kind]: Line2D([], [], mfc="white", markersize=4, **own) for kind, own in KINDS.items()})
     return figure
 
 
@@ -49,11 +52,11 @@ def _panel(ax: Axes, table: pd.DataFrame) -> None:
         errors = [f"{(own - 1).abs().median():.0%}" if len(own) else "none" for own in ratios]
         column(ax, kind.capitalize(), errors, offset_pt)
     column(ax, "Values", [str(len(own)) for own in groups], 90)
-    firsts = [own.iloc[0] for own in groups]
-    engines = ["" if one.engine.lower() in one.system.lower() else one.engine for one in firsts]
-    names = [
-        shorten(label(one.system, engine, one.precision, one.setting), 44)
-        for one, engine in zip(firsts, engines, strict=True)
+
+
+def _names(table: pd.DataFrame) -> list[Name]:
+    firsts = [own.iloc[0] for _, own in table.groupby(APART)]
+    return [
+        (one.system, label("" if one.engine.lower() in one.system.lower() else one.engine, one.precision, one.setting))
+        for one in firsts
     ]
-    ax.set_yticks(range(len(groups)), names, fontsize=7)
-    ax.set_ylim(len(groups) - 0.5, -0.5)

@@ -4,29 +4,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.markers import CARETDOWNBASE
 
 from wattathlon.analysis.communication import ABOVE, BELOW, ZERO
-from wattathlon.attribution.tree import MEASURED, MISSING
-from wattathlon.figures.primitives import log_axis
+from wattathlon.attribution.tree import MISSING
+from wattathlon.figures.curves import log_axis, marks
+from wattathlon.figures.layout import add_legend, panel_grid
+from wattathlon.figures.systems import Styles, series_looks
 from wattathlon.figures.theme import (
     INK,
-    MARKERS,
     joules_within,
     label,
-    line_style,
     new_figure,
     panel_title,
-    shorten,
     why_missing,
 )
 from wattathlon.record.format import COMPLETE
 
-Styles = dict[str, dict[str, Any]]
 BOUND: dict[str, Any] = {"marker": CARETDOWNBASE, "markersize": 6, "linestyle": ""}
 
 
@@ -35,9 +32,7 @@ def plot_communication(table: pd.DataFrame) -> Figure:
     ranks = [f"{count:g} ranks" if count > 1 else "" for count in table.ranks]
     table = table.assign(series=[label(*parts) for parts in zip(table.system, table.operation, ranks, strict=True)])
     series = {str(name): own for name, own in table.groupby("series", sort=False)}
-    palette = sns.color_palette("colorblind")
-    markers = MARKERS.replace("v", "")
-    styles = {name: {"color": palette[n % 10], "marker": markers[n % len(markers)]} for n, name in enumerate(series)}
+    styles = series_looks(table.system, table.series)
     clocks = list(table.groupby("time_basis", sort=False))
     kinds = list(table[table.basis != MISSING].groupby(["scope", "basis"], sort=False))
     entries = {_described(name, own): {"linewidth": 1, **styles[name]} for name, own in series.items()}
@@ -46,21 +41,17 @@ def plot_communication(table: pd.DataFrame) -> Figure:
     if (table.fit_verdict == ABOVE).any():
         entries["Fit: energy per byte + energy per message / bytes"] = {"color": INK, "linestyle": ":", "linewidth": 1}
     panels = len(clocks) + len(kinds)
-    lines = (panels + 1) // 2
-    figure = new_figure(0.6 + 2.3 * lines + 0.17 * sum(1 + text.count("\n") for text in entries))
-    axes = list(figure.subplots(lines, min(panels, 2), squeeze=False).flat)
+    figure = new_figure(0.25 + 2.4 * ((panels + 1) // 2))
+    (axes,) = panel_grid(figure, panels, min(panels, 2))
     for ax, (clock, own) in zip(axes, clocks, strict=False):
         _against_size(ax, own, "bus_bytes_per_s", str(clock), styles, "B/s")
         ax.set(title=panel_title("transfer", clock), ylabel="Bus bandwidth, log scale")
     for ax, ((scope, basis), own) in zip(axes[len(clocks) :], kinds, strict=False):
         _energy(ax, own, str(basis), styles)
         ax.set(title=panel_title("above idle", basis, scope), ylabel="Energy per byte, log scale")
-    for ax in axes[:panels]:
+    for ax in axes:
         _size_axis(ax, sorted(table.message_bytes.unique()))
-    for spare in axes[panels:]:
-        spare.remove()
-    handles = [Line2D([], [], **{"markersize": 4, **style}) for style in entries.values()]
-    figure.legend(handles, entries, loc="outside lower left", fontsize=7)
+    add_legend(figure, {name: Line2D([], [], **{"markersize": 4, **style}) for name, style in entries.items()})
     return figure
 
 
@@ -74,7 +65,7 @@ def _described(name: str, own: pd.DataFrame) -> str:
     reasons = [BELOW if row.verdict == BELOW else why_missing(str(row.status)) for row in lacking.itertuples()]
     for reason, sizes in lacking.message_bytes.groupby(pd.Series(reasons, lacking.index, dtype=object)):
         remarks.append(str(reason) if len(sizes) == len(own) else f"{reason} at {', '.join(map(_size, sizes))}")
-    return shorten(": ".join(filter(None, [name, "; ".join(remarks)])), 115)
+    return ": ".join(filter(None, [name, "; ".join(remarks)]))
 
 
 def _energy(ax: Axes, table: pd.DataFrame, basis: str, styles: Styles) -> None:
@@ -102,9 +93,7 @@ def _against_size(
     for series, own in table.groupby("series", sort=False):
         style, value, width = styles[str(series)], own[name], own[f"{name}_uncertainty"]
         ax.vlines(own.message_bytes, (value - width).clip(lower=least), value + width, style["color"], linewidth=0.8)
-        face = style["color"] if basis == MEASURED else "white"
-        line: dict[str, Any] = {"linestyle": line_style(basis), "linewidth": 1, "markersize": 4}
-        ax.plot(own.message_bytes, value, markerfacecolor=face, **line, **style)
+        ax.plot(own.message_bytes, value, **marks(style, basis))
 
 
 def _size_axis(ax: Axes, sizes: list[float]) -> None:

@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wattathlon.attribution.tree import MEASURED
-from wattathlon.figures.theme import INK, edged_line, new_figure, shorten, subsystem_colour
+from wattathlon.figures.lettering import SMALL_PT
+from wattathlon.figures.theme import INK, edged_line, face, new_figure, shorten, subsystem_colour
 
 SERIES = {"levels": "levels", "differences": "first differences", "training": "within training"}
 
@@ -13,7 +13,7 @@ SERIES = {"levels": "levels", "differences": "first differences", "training": "w
 def plot_coupling(table: pd.DataFrame) -> Figure:
     subsystems = list(table.subsystem.unique())
     forms = [name for name in SERIES if name in set(table.series)]
-    figure = new_figure(0.75 + 1.45 * len(subsystems))
+    figure = new_figure(0.5 + max(1.25, min(1.55, 8.5 / len(subsystems))) * len(subsystems))
     axes = figure.subplots(len(subsystems), len(forms), sharey=True, squeeze=False)
     for own_axes, subsystem in zip(axes, subsystems, strict=True):
         own = table[table.subsystem == subsystem]
@@ -32,8 +32,9 @@ def _curve(ax: Axes, curve: pd.DataFrame, form: str) -> None:
     found = curve.iloc[0]
     colour = subsystem_colour(found.subsystem)
     ax.plot(curve.lag_s, curve.r, **edged_line(colour, found.basis))
-    face = colour if found.basis == MEASURED else "white"
-    ax.plot(found.peak_lag_s, found.peak_r, "o", markersize=4, markerfacecolor=face, markeredgecolor=INK, mew=0.7)
+    ax.plot(
+        found.peak_lag_s, found.peak_r, "o", markersize=4, mfc=face(colour, found.basis), markeredgecolor=INK, mew=0.7
+    )
     for line in (ax.axhline, ax.axvline):
         line(0, color="#B8B8B8", linewidth=0.5, zorder=0)
     chance = "" if found.remainder else ", p < 0.001" if found.p_value < 0.001 else f", p = {found.p_value:.2g}"
@@ -41,6 +42,6 @@ def _curve(ax: Axes, curve: pd.DataFrame, form: str) -> None:
     peak += " or beyond" if found.peak_at_edge else ""
     ax.set_title(
         f"{form}, r(0) = {found.r_at_zero:z.2f}\n{found.verdict}{chance}\n{peak}".replace("-", "\N{MINUS SIGN}"),
-        fontsize=7,
+        fontsize=SMALL_PT,
     )
     ax.locator_params(axis="x", nbins=5)

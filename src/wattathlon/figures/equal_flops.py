@@ -2,29 +2,40 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from wattathlon.figures.lettering import LINE_IN, SMALL_PT, abridged, line_count, width_in, wrap
 from wattathlon.figures.projected_style import PEAKS, per_device, with_small_print
-from wattathlon.figures.theme import INK, number, shorten
+from wattathlon.figures.theme import INK, number
 
 METRICS = {
     "power_ratio": "Power at equal FLOP/s, row over column: below 1, the row draws less",
     "area_ratio": "Die area at equal FLOP/s, row over column: below 1, the row needs less",
     "bandwidth_per_capacity_ratio": "Memory bandwidth per byte held, row over column",
 }
+LONGEST_SLANTED_IN = 1.5
 
 
 def plot_equal_flops(table: pd.DataFrame) -> Figure:
     devices = table.drop_duplicates("accelerator")
-    figure, body = with_small_print(1.1 + len(METRICS) * (0.3 + 0.17 * len(devices)), _small_print(table), {})
+    names = columns = list(devices.system)
+    slanted_in = max(map(width_in, names))
+    if numbered := slanted_in > LONGEST_SLANTED_IN:
+        columns = [f"#{place + 1}" for place in range(len(names))]
+        names = [abridged(wrap(f"{name} {column}", 2.1), 2) for column, name in zip(columns, names, strict=True)]
+    panel_in = 0.3 + len(names) * max(0.17, LINE_IN * max(map(line_count, names)))
+    height_in = 0.5 + len(METRICS) * panel_in + (0 if numbered else slanted_in / 2)
+    figure, body = with_small_print(height_in, _small_print(table), {})
     axes = body.subplots(len(METRICS), sharex=True)
-    names = [shorten(name, 60) for name in devices.system]
     for ax, (metric, title) in zip(axes, METRICS.items(), strict=True):
         ax.set_title(f"projected. {title}")
-        ax.set_yticks(range(len(names)), names, fontsize=7)
+        ax.set_yticks(range(len(names)), names)
         _matrix(ax, table, metric, len(devices))
-    axes[-1].set_xticks(range(len(names)), names, fontsize=7, rotation=30, ha="right", rotation_mode="anchor")
+    axes[-1].set_xticks(range(len(names)), columns)
+    if not numbered:
+        setp(axes[-1].get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
     return figure
 
 
@@ -35,12 +46,16 @@ def _matrix(ax: Axes, table: pd.DataFrame, metric: str, count: int) -> None:
     reach = max(np.nanmax(np.abs(logs), initial=0), np.log(2))
     ax.imshow(logs, cmap="cividis", vmin=-reach, vmax=reach, aspect="auto")
     for (row, column), ratio in np.ndenumerate(ratios):
-        text = "?" if np.isnan(ratio) else f"({number(ratio)})" if unlike[row, column] else number(ratio)
+        text = "?" if np.isnan(ratio) else f"({_brief(ratio)})" if unlike[row, column] else _brief(ratio)
         colour = "white" if logs[row, column] < 0.25 * reach else INK
-        label = ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=min(7, 100 / count))
+        label = ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=min(SMALL_PT, 100 / count))
         label.set_in_layout(False)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
+
+
+def _brief(ratio: float) -> str:
+    return number(ratio) if ratio >= 0.01 else f"{ratio:.1e}".replace("e-0", "e-")
 
 
 def _small_print(table: pd.DataFrame) -> list[str]:

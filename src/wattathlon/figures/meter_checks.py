@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from wattathlon.attribution.tree import MEASURED
+from wattathlon.figures.layout import add_legend
 from wattathlon.figures.theme import INK, new_figure, shorten
 
 READING = "#0173B2"
@@ -14,7 +15,7 @@ SHADE = "#E6E6E6"
 
 def plot_meter_wave(table: pd.DataFrame) -> Figure:
     meters = table.groupby("meter", sort=False)
-    figure = new_figure(1.1 + 1.4 * len(meters))
+    figure = new_figure(0.5 + max(1.0, min(1.5, 8 / len(meters))) * len(meters))
     for ax, (meter, own) in zip(figure.subplots(len(meters), squeeze=False)[:, 0], meters, strict=True):
         high, readings, basis = own[own.kind == "high"], own[own.kind == "reading"], own.basis.iloc[0]
         spans = list(zip(high.time_s, high.end_s - high.time_s, strict=True))
@@ -29,7 +30,7 @@ def plot_meter_wave(table: pd.DataFrame) -> Figure:
         ax.set(title=shorten(f"{meter}, {basis}: {own.finding.iloc[0]}", 110), ylabel="Power (W)")
         ax.margins(x=0.01)
     ax.set_xlabel("Time (s)")
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    add_legend(figure, {str(key.get_label()): key for one in figure.axes for key in one.get_legend_handles_labels()[0]})
     return figure
 
 
@@ -39,7 +40,7 @@ def plot_meter_pair(table: pd.DataFrame) -> Figure:
     figure = new_figure(0.5 + 2.4 * len(pairs))
     for (left, right), (_, own) in zip(figure.subplots(len(pairs), 2, squeeze=False), pairs, strict=True):
         first, own = own.iloc[0], own[own.reference_w > 0]
-        meter, reference = shorten(first.meter, 24), shorten(first.reference, 24)
+        meter, reference = shorten(first.meter, 30), first.reference
         along_w = np.linspace(own.reference_w.min(), own.reference_w.max(), 50)
         has_line = pd.notna(first.gain)
         line_w = first.gain * along_w + first.offset_w if has_line else first.ratio * along_w
@@ -49,7 +50,7 @@ def plot_meter_pair(table: pd.DataFrame) -> Figure:
         left.plot(own.reference_w, own.meter_w, "o", ms=2.5, **_marker(first.basis))
         left.plot(along_w, line_w, color=FIT, linestyle=(0, (4, 1.5)), lw=1, label=line)
         left.set(xlim=(0, most_w), ylim=(0, most_w), ylabel=f"{meter} (W)")
-        left.set_title(shorten(first.finding, 52) if len(pairs) > 1 else "Means over the same times")
+        left.set_title(first.finding if len(pairs) > 1 else "Means over the same times")
         left.legend(loc="upper left")
         right.axhline(100, color=INK, lw=0.6)
         right.plot(own.reference_w, 100 * own.meter_w / own.reference_w, "o", ms=2.5, **_marker(first.basis))

@@ -6,13 +6,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wattathlon.figures.bars import by_phase, column, fill, legend, note, panels, stack
+from wattathlon.figures.bars import BESIDE_COLUMNS_IN, by_phase, column, fill, legend, note, panels, stack
 from wattathlon.figures.theme import error_bar, percent, subsystem_colour
 
 
 def plot_overhead(table: pd.DataFrame) -> Figure:
     table = by_phase(table)
-    figure, placed = panels(table, "Share of the energy (%)")
+    figure, placed = panels(table, "Share of the energy (%)", names_in=BESIDE_COLUMNS_IN)
     styles: dict[str, dict[str, Any]] = {}
     for ax, rows in placed:
         ends = [0.0, 1.0]

@@ -4,15 +4,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wattathlon.figures.bars import column, fill, note, panels
-from wattathlon.figures.theme import INK, error_bar, label, percent, phase_colours, watts
+from wattathlon.figures.bars import BESIDE_COLUMNS_IN, by_phase, column, fill, note, panels
+from wattathlon.figures.theme import INK, error_bar, percent, phase_colours, watts
 
 
 def plot_phase_power(table: pd.DataFrame) -> Figure:
-    table = table.assign(
-        row=[label(*pair) for pair in zip(table.point, table.phase, strict=True)], rated=table.rated_w.notna()
-    )
-    figure, placed = panels(table, "Mean power (W)", ["rated"])
+    table = by_phase(table).assign(rated=table.rated_w.notna())
+    figure, placed = panels(table, "Mean power (W)", ["rated"], BESIDE_COLUMNS_IN)
     colours = phase_colours(table.phase)
     for ax, parts in placed:
         rows = pd.concat(parts)

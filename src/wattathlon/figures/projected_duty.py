@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from wattathlon.figures.lettering import LINE_IN, SMALL_PT, line_count, wrap
 from wattathlon.figures.projected_style import (
     device_legend,
     device_names,
@@ -33,14 +34,17 @@ def plot_projected_duty(table: pd.DataFrame) -> Figure:
     styles, models = looks(table.accelerator), list(table.groupby("model", sort=False))
     legend = device_legend(table.dropna(subset="busy_j_per_token"), styles)
     legend["the reference, always busy"] = Line2D([], [], **BASELINE)
-    panel_in = max(1.9, 0.6 + 0.125 * table.accelerator.nunique())
-    figure, body = with_small_print(0.35 + panel_in * len(models), small_print(table), legend)
-    grid = body.subplots(len(models), 2, squeeze=False, width_ratios=[1, 1])
-    for (ax, beside), (model, own) in zip(grid, models, strict=True):
+    texts = [_break_evens(own) for _, own in models]
+    heights = [max(1.4, LINE_IN * line_count(text)) for text in texts]
+    figure, body = with_small_print(0.25 + sum(heights) + 0.75 * len(models), small_print(table), legend)
+    grid = body.subplots(len(models), 2, squeeze=False, height_ratios=heights)
+    for (ax, beside), (model, own), text in zip(grid, models, texts, strict=True):
         ax.set_title(f"{shorten(f'projected decode: {model}', 56)}\n{request_label(own.iloc[0])}")
         ax.set(xlabel="Share of the time busy (log)", ylabel="Energy per token (log)")
         _curves(ax, own, styles)
-        _break_evens(beside, own)
+        beside.set_axis_off()
+        beside.set_title("Break-even")
+        beside.text(0, 1, text, transform=beside.transAxes, va="top", fontsize=SMALL_PT, in_layout=False)
     return figure
 
 
@@ -64,14 +68,11 @@ def _curves(ax: Axes, table: pd.DataFrame, styles: dict[str, dict[str, Any]]) ->
     log_axis(ax.yaxis, "J")
 
 
-def _break_evens(ax: Axes, table: pd.DataFrame) -> None:
-    ax.set_axis_off()
-    ax.set_title("Break-even")
+def _break_evens(table: pd.DataFrame) -> str:
     lines = [
         (f"{devices:g} x " if devices > 0 else "") + f"{name}: {reason or f'{100 * share:.3g}% busy'}"
         for name, devices, reason, share in zip(
             device_names(table), table.devices, table.reason, table.break_even, strict=True
         )
     ]
-    text = "\n".join(shorten(line, 64) for line in lines)
-    ax.text(0, 1, text, transform=ax.transAxes, va="top", fontsize=6.5, linespacing=1.35).set_in_layout(False)
+    return wrap("\n".join(lines), 2.95)

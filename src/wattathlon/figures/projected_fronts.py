@@ -44,11 +44,11 @@ def plot_projected_fronts(table: pd.DataFrame) -> Figure:
     notes = ["Coloured lines join a device's best layouts, and black and grey ones each front."]
     if (table.latency_s.notna() & table.energy_per_token_j.isna()).any():
         notes += ["A mark on the time axis is the least time of a device with no known power."]
-    figure, body = with_small_print(0.4 + 1.95 * len(sizes), [*small_print(table), *notes], legend)
+    figure, body = with_small_print(0.25 + 2.1 * len(sizes), [*small_print(table), *notes], legend)
     for size, row in zip(sizes, body.subplots(len(sizes), len(phases), squeeze=False), strict=True):
         for phase, ax in zip(phases, row, strict=True):
             own = table[(table.batch_size == size) & (table.phase == phase)]
-            ax.set(title=f"projected {phase}: {request_label(own.iloc[0])}", xlabel=LATENCIES[phase])
+            ax.set(title=f"projected {phase}\n{request_label(own.iloc[0])}", xlabel=LATENCIES[phase])
             ax.set_ylabel("Energy per token (log)")
             _panel(ax, own, styles)
     return figure

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from wattathlon.analysis.projected_cells import UNKNOWN
 from wattathlon.analysis.projected_fronts import ALONE, BEATEN, NO_ENERGY, ON_FRONT
 from wattathlon.analysis.results import show
+from wattathlon.figures.lettering import LINE_IN, SMALL_PT, abridged, line_count, wrap
 from wattathlon.figures.projected_style import device_names, small_print, with_small_print
 from wattathlon.figures.theme import INK, shorten
 
@@ -33,13 +34,18 @@ def plot_projected_members(table: pd.DataFrame) -> Figure:
     across = table.phase.nunique() if table.groupby(["prompt_tokens", "batch_size"]).ngroups <= SIDE_BY_SIDE else 1
     down = len(panels) // across
     legend = {name: Line2D([], [], ls="none", mfc="none", **MARKS[name]) for name in MARKS if name in set(table.mark)}
-    height_in = 0.35 + down * (0.85 + 0.15 * table.accelerator.nunique())
+    row_in = max(0.15, LINE_IN * max(map(line_count, _names(table))))
+    height_in = 0.35 + down * (0.85 + row_in * table.accelerator.nunique())
     figure, body = with_small_print(height_in, small_print(table), legend)
     axes = body.subplots(down, across, squeeze=False, sharey=True)
     for ax, ((model, phase), own) in zip(axes.flat, panels, strict=True):
         ax.set_title(shorten(f"projected {phase}: {model}", 44))
         _panel(ax, own, across)
     return figure
+
+
+def _names(table: pd.DataFrame) -> list[str]:
+    return [abridged(wrap(name, 2.2), 2) for name in device_names(table.drop_duplicates("accelerator"))]
 
 
 def _panel(ax: Axes, table: pd.DataFrame, across: int) -> None:
@@ -52,14 +58,16 @@ def _panel(ax: Axes, table: pd.DataFrame, across: int) -> None:
     for name, style in MARKS.items():
         shrunk = {**style, "markersize": style["markersize"] * scale, "mew": style.get("mew", 1) * scale}
         ax.plot(x[table.mark == name], y[table.mark == name], linestyle="none", mfc="none", label=name, **shrunk)
-    ax.set_yticks(range(len(devices)), [shorten(name, 60) for name in device_names(devices)], fontsize=7)
-    every = -(-columns // 56)
+    ax.set_yticks(range(len(devices)), _names(table))
+    every = -(-columns // 44)
     ticks = [tick for tick in range(columns) if tick % len(sizes) % every == 0]
-    ax.set_xticks(ticks, [show(sizes[tick % len(sizes)]) for tick in ticks], fontsize=7 if columns < 9 else 6)
+    ax.set_xticks(ticks, [show(sizes[tick % len(sizes)]) for tick in ticks])
     ax.tick_params("x", labelrotation=90 if columns * across > 18 else 0)
     ax.set(xlim=(-0.6, columns - 0.4), ylim=(len(devices) - 0.4, -0.6), xlabel="Batch size, by prompt tokens (above)")
     top = ax.secondary_xaxis("top")
-    top.set_xticks([(index + 0.5) * len(sizes) - 0.5 for index in range(len(prompts))], map(show, prompts), fontsize=7)
+    top.set_xticks(
+        [(index + 0.5) * len(sizes) - 0.5 for index in range(len(prompts))], map(show, prompts), size=SMALL_PT
+    )
     top.tick_params(length=0, pad=2)
     for index in range(1, len(prompts)):
         ax.axvline(index * len(sizes) - 0.5, color=GREY, linewidth=0.4)

@@ -1,25 +1,25 @@
 """What the projection's figures share: a look for each device, and small print that travels with the picture."""
 
-import textwrap
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from wattathlon.analysis.results import show
-from wattathlon.figures.theme import MARKERS, new_figure, number, shorten
+from wattathlon.figures import curves
+from wattathlon.figures.curves import say as say
+from wattathlon.figures.layout import add_legend, add_small_print
+from wattathlon.figures.layout import wrapped as wrapped
+from wattathlon.figures.theme import MARKERS, new_figure
 from wattathlon.projection.devices import COMPARED
 
 COLOURS = [
     *("#029E73", "#0173B2", "#D55E00", "#CC78BC", "#8C613C", "#DE8F05", "#949494", "#56B4E9", "#3C3C3C"),
     *sns.color_palette("dark").as_hex(),
 ]
-SMALL_PT, LINE_IN = 6.5, 0.115
 PEAKS = {"dense": "dense peaks", "as_published": "peaks as published (sparse where one is listed)"}
 
 
@@ -32,24 +32,12 @@ def looks(keys: Iterable[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def wrapped(sentences: Iterable[str]) -> list[str]:
-    return textwrap.wrap(" ".join(filter(None, sentences)), 138)
-
-
 def with_small_print(height_in: float, sentences: Iterable[str], legend: dict[str, Any]) -> tuple[Figure, Any]:
-    """Return a figure, and the part of it that is left above a legend and the small print."""
-    lines = wrapped(sentences)
-    names = [shorten(name, 46) for name in legend]
-    across = 4 if all(len(name) < 28 for name in names) else 3 if all(len(name) < 39 for name in names) else 2
-    legend_in = 0.145 * -(-len(names) // across) * (1 + any("\n" in name for name in names))
-    foot_in = 0.1 + LINE_IN * len(lines) + legend_in
-    figure = new_figure(height_in + foot_in)
-    body, foot = figure.subfigures(2, squeeze=False, height_ratios=[height_in, foot_in])[:, 0]
-    if legend:
-        options: dict[str, Any] = {"fontsize": 7, "labelspacing": 0.4, "borderaxespad": 0, "handlelength": 2.4}
-        foot.legend(list(legend.values()), names, loc="upper center", ncols=across, **options)
-    foot.text(0.01, 0.03 / foot_in, "\n".join(lines), fontsize=SMALL_PT, va="bottom")
-    return figure, body
+    """Return a figure with a legend and small print at its foot, and what to make its panels in."""
+    figure = new_figure(height_in)
+    add_small_print(figure, sentences)
+    add_legend(figure, legend)
+    return figure, figure
 
 
 def device_legend(table: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -102,18 +90,7 @@ def per_device(devices: pd.DataFrame, column: str, heading: str) -> str:
 
 
 def log_axis(axis: Any, unit: str) -> None:
-    """Label with SI prefixes, and between the decades too where there are few."""
-    low, high = axis.get_view_interval()
-    labelled = FuncFormatter(lambda value, _: number(value, unit=unit))
-    axis.set_major_formatter(labelled)
-    axis.set_minor_formatter(NullFormatter())
-    if high / low < 100:
-        axis.get_major_locator().set_params(subs=(1, 2, 5) if high / low > 3 else (1, 1.5, 2, 3, 5, 7))
-
-
-def say(ax: Axes, text: str) -> None:
-    ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center")
-    ax.set(xticks=[], yticks=[])
+    curves.log_axis(axis, *axis.get_view_interval(), unit)
 
 
 def longest(table: pd.DataFrame) -> pd.DataFrame:

@@ -5,26 +5,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wattathlon.figures.theme import INK, MARKERS, label, new_figure, number, shorten, why_missing
+from wattathlon.figures.curves import LINEAR_SPAN, count_axis, upright_notes
+from wattathlon.figures.layout import add_legend, add_small_print
+from wattathlon.figures.systems import Styles, series_looks
+from wattathlon.figures.theme import DOUBT, INK, face, label, new_figure, number, why_missing
 from wattathlon.workloads.endpoint.reply import FAULTS
 
 AXES = {"concurrency": "Concurrency (log scale)", "rate": "Arrivals a second (log scale)"}
 TAILS = {"p90": (0, (4, 1.5)), "p99": (0, (1, 1.2))}
-LINEAR_SPAN = 30
-Styles = dict[str, dict[str, Any]]
 
 
 def plot_serving(table: pd.DataFrame) -> Figure:
     table = table.assign(series=[label(*pair) for pair in zip(table.system, table.setting, strict=True)])
-    names, palette = list(table.series.unique()), sns.color_palette("colorblind")
-    styles = {n: {"color": palette[i % 10], "marker": MARKERS[i % len(MARKERS)]} for i, n in enumerate(names)}
+    styles = series_looks(table.system, table.series)
+    for name, basis in zip(table.series, table.time_basis, strict=True):
+        styles[name]["markerfacecolor"] = face(styles[name]["color"], basis)
     loads = list(table.groupby("load"))
-    figure = new_figure(0.7 + 4.2 * len(loads) + 0.16 * (len(names) // 2))
+    figure = new_figure(0.25 + (4.2 if len(loads) == 1 else 3.6) * len(loads))
     axes = figure.subplots(2 * len(loads), 2).reshape(len(loads), 4)
     for own, (load, rows) in zip(axes, loads, strict=True):
         basis = ", ".join(rows.time_basis.unique())
@@ -32,17 +33,17 @@ def plot_serving(table: pd.DataFrame) -> Figure:
         _curves(own[1], rows, "per_token_s", styles, f"Time per token after the first, {basis}", "s")
         _curves(own[2], rows, "output_tokens_per_s", styles, f"Output tokens a second, {basis}", "")
         _faults(own[3], rows, styles)
-        levels = sorted(rows.level.unique())
-        ticks = levels[:: 1 + len(levels) // 9]
         for ax in own:
-            ax.set_xscale("log", base=2)
-            ax.set_xticks(ticks, [f"{level:g}" for level in ticks])
-            ax.set(xlabel=AXES[str(load)], xlim=(levels[0] / 1.35, levels[-1] * 1.35))
-            ax.minorticks_off()
-    handles = [Line2D([], [], markersize=4, linewidth=1, label=shorten(name), **styles[name]) for name in names]
+            count_axis(ax, rows.level, AXES[str(load)])
+    doubted = set(table.series[table.doubt != ""])
+    keys = {
+        f"{name} {DOUBT}" if name in doubted else name: Line2D([], [], markersize=4, linewidth=1, **style)
+        for name, style in styles.items()
+    }
     lines: dict[str, Any] = {"median": "-", **{f"{name[1:]}th percentile": style for name, style in TAILS.items()}}
-    handles += [Line2D([], [], color=INK, linewidth=0.8, linestyle=style, label=name) for name, style in lines.items()]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3 if max(map(len, names)) < 30 else 2)
+    keys |= {name: Line2D([], [], color=INK, linewidth=0.8, linestyle=style) for name, style in lines.items()}
+    add_small_print(figure, [f"{DOUBT} Its server gave other lengths than were asked for."] * bool(doubted))
+    add_legend(figure, keys)
     return figure
 
 
@@ -73,16 +74,8 @@ def _faults(ax: Axes, rows: pd.DataFrame, styles: Styles) -> None:
     for name, series in rows.groupby("series", sort=False):
         ax.plot(series.level, shares[series.index], linewidth=1, markersize=4, clip_on=False, **styles[str(name)])
     for level, at_level in rows.groupby("level"):
-        notes = [(text, row["series"]) for row in at_level.to_dict("records") for text in _notes(row)]
-        for index, (text, series_name) in enumerate(notes):
-            ax.annotate(
-                text,
-                (float(str(level)), 0.98),
-                (8 * (index - (len(notes) - 1) / 2), 0),
-                xycoords=ax.get_xaxis_transform(),
-                textcoords="offset points",
-                **{"rotation": 90, "ha": "center", "va": "top", "fontsize": 7, "color": styles[series_name]["color"]},
-            )
+        notes = [(text, styles[row["series"]]["color"]) for row in at_level.to_dict("records") for text in _notes(row)]
+        upright_notes(ax, float(str(level)), notes, hanging=True)
     ax.set(title="Requests with a fault (%)", ylim=(0, max(1, 3 * np.nan_to_num(shares.max()))))
 
 

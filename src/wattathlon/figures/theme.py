@@ -19,10 +19,12 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import EngFormatter
 
 from wattathlon.attribution.tree import MEASURED
+from wattathlon.figures.layout import WIDTH_IN as WIDTH_IN
+from wattathlon.figures.layout import new_figure as new_figure
+from wattathlon.figures.lettering import FONT, SMALL_PT
 from wattathlon.files import replacing
 from wattathlon.record.format import COMPLETE
 
-WIDTH_IN = 7.0
 INK = "#262626"
 SUBSYSTEM_COLOURS = {
     "accelerator": "#0173B2",
@@ -60,13 +62,14 @@ PHASE_COLOURS = {
 }
 HATCHES = {"modelled": "///", "simulated": "xxx", "declared": "...", "projected": "\\\\\\"}
 MARKERS = "osD^vPX<>ph*"
+DOUBT = "‡"
 
 
 @contextmanager
 def theme() -> Iterator[None]:
     settings = {
         **sns.axes_style("ticks"),
-        "font.family": ["DejaVu Sans"],
+        "font.family": [FONT],
         "font.size": 8,
         "figure.titlesize": 9,
         "figure.titleweight": "bold",
@@ -75,18 +78,20 @@ def theme() -> Iterator[None]:
         "axes.linewidth": 0.7,
         "axes.spines.top": False,
         "axes.spines.right": False,
+        "xtick.labelsize": SMALL_PT,
+        "ytick.labelsize": SMALL_PT,
+        "axes.titlepad": 4,
+        "legend.fontsize": SMALL_PT,
         "legend.frameon": False,
         "hatch.linewidth": 0.5,
         "pdf.fonttype": 42,
         "text.parse_math": False,
+        # Hinting would make a text's width depend on the resolution, and one layout serves the PDF and the PNG.
+        "text.hinting": "no_hinting",
     }
     with mpl.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
-
-
-def new_figure(height_in: float) -> Figure:
-    return Figure(figsize=(WIDTH_IN, min(height_in, 60)), layout="constrained")
 
 
 def save(figure: Figure, folder: Path, name: str) -> list[Path]:
@@ -120,6 +125,10 @@ def line_style(basis: str) -> Any:
     return "-" if basis == MEASURED else (0, (4, 1.5))
 
 
+def face(colour: Any, basis: str) -> Any:
+    return colour if basis == MEASURED else "white"
+
+
 def edged_line(colour: Any, basis: str) -> dict[str, Any]:
     """A pale line gets a dark edge, or it would be lost on white and on shading."""
     style = {"color": colour, "linestyle": line_style(basis), "linewidth": 1}
@@ -149,7 +158,9 @@ def percent(share: float, uncertainty: float) -> str:
 
 def joules_within(value: float, uncertainty: float) -> str:
     """Write an energy and its interval in one unit."""
-    size = max(abs(value), uncertainty) or 1
+    if math.isnan(value):
+        return "no data"
+    size = max(abs(value), uncertainty if uncertainty < math.inf else 0) or 1
     power = min(max(3 * math.floor(math.log10(size) / 3), -12), 15)
     return f"{_plus_minus(value / 10**power, uncertainty / 10**power)} {EngFormatter.ENG_PREFIXES[power]}J"
 
@@ -177,7 +188,7 @@ def why_missing(status: str) -> str:
 
 
 def panel_title(phase: object, basis: object, scope: object = None) -> str:
-    return shorten(f"{phase}, {basis}", 36) + (f"\n{shorten(f'boundary: {scope}', 36)}" if scope else "")
+    return shorten(f"{phase}, {basis}", 60) + (f"\n{shorten(f'boundary: {scope}', 60)}" if scope else "")
 
 
 def shorten(text: str, width: int = 36) -> str:

@@ -12,18 +12,25 @@ from matplotlib.patches import Patch
 from wattathlon.attribution.study import PHASE_ORDER, in_order
 from wattathlon.attribution.track import OTHER
 from wattathlon.attribution.tree import MISSING, weakest
-from wattathlon.figures.theme import INK, edged_line, new_figure, phase_colours, shorten, subsystem_colour
+from wattathlon.figures.layout import add_legend
+from wattathlon.figures.theme import INK, edged_line, new_figure, phase_colours, subsystem_colour
 
 SHADE_ALPHA = 0.45
 WAIT: dict[str, Any] = {"facecolor": "white", "edgecolor": "#B8B8B8", "hatch": "////", "linewidth": 0}
 OVERLAY: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.4}
 MOST_PHASES_NAMED = 18
+BAND = "lowest to highest power"
+# One bin is thinner than a printed dot, and shows by its edge.
+BAND_STYLE: dict[str, Any] = {"alpha": 0.35, "linewidth": 0.4}
+NARROWEST_BAND = 0.01
 
 
 def plot_timeline(table: pd.DataFrame) -> Figure:
     """Draw a panel for each subsystem, since an accelerator dwarfs the rest."""
     subsystems = list(table.subsystem.unique())
-    figure = new_figure(1.1 + 1.3 * len(subsystems))
+    figure = new_figure(
+        0.6 + max(0.7, min(1.3, 7.8 / len(subsystems))) * len(subsystems) + 0.5 * (len(subsystems) == 1)
+    )
     axes = figure.subplots(len(subsystems), sharex=True, squeeze=False)[:, 0]
     bins = table[table.subsystem == subsystems[0]]
     waits = set(bins.phase[bins.waiting.astype(bool)])
@@ -39,20 +46,31 @@ def plot_timeline(table: pd.DataFrame) -> Figure:
         own = table[table.subsystem == subsystem]
         basis = weakest(own.basis[own.basis != MISSING]) if own.power_w.notna().any() else "no data"
         if own.power_w.notna().any():
-            steps = _steps(own)
-            style = edged_line(subsystem_colour(subsystem), basis)
-            sns.lineplot(steps, x="time_s", y="power_w", units="piece", estimator=None, sort=False, ax=ax, **style)
-            ax.set_ylim(min(0, 1.08 * own.power_w.min()), max((1.2 if has_strip else 1.08) * own.power_w.max(), 1e-3))
+            _power(ax, own, subsystem_colour(subsystem), basis, 1.2 if has_strip else 1.08)
+        else:
+            ax.set_yticks([])
         ax.set(title=f"{subsystem}, {basis}", xlabel=None, ylabel="Power (W)", xlim=(0, bins.end_s.max()))
     axes[-1].set_xlabel("Time (s)")
     named = [
         *((f"{name} (overlay)", style) for name, style in strips.items()),
         *((f"{name} (not the job's)" if name in waits else name, style) for name, style in shades.items()),
     ][:MOST_PHASES_NAMED]
-    if named:
-        patches = [Patch(**style) for _, style in named]
-        figure.legend(patches, [shorten(name, 22) for name, _ in named], loc="outside lower center", ncols=5)
+    keys: dict[str, Any] = {name: Patch(**style) for name, style in named}
+    if bands := [one for ax in axes for one in ax.collections if one.get_gid() == BAND]:
+        keys[BAND] = bands[0]
+    add_legend(figure, keys)
     return figure
+
+
+def _power(ax: Axes, bins: pd.DataFrame, colour: Any, basis: str, room: float) -> None:
+    """Draw each bin's mean, and behind it the band that keeps a peak shorter than a bin in sight."""
+    least_w, peak_w = (bins.get(name, bins.power_w).fillna(bins.power_w) for name in ("least_w", "peak_w"))
+    if (peak_w - least_w).max() > NARROWEST_BAND * peak_w.max():
+        ends_w = (np.repeat(own.to_numpy(), 2) for own in (least_w, peak_w))
+        ax.fill_between(_both_ends_s(bins), *ends_w, color=colour, gid=BAND, zorder=1.5, **BAND_STYLE)
+    style = edged_line(colour, basis)
+    sns.lineplot(_steps(bins), x="time_s", y="power_w", units="piece", estimator=None, sort=False, ax=ax, **style)
+    ax.set_ylim(min(0, 1.08 * least_w.min()), max(room * peak_w.max(), 1e-3))
 
 
 def _shade(ax: Axes, bins: pd.DataFrame, column: str, styles: dict[str, Any], height: tuple[float, float]) -> None:
@@ -65,8 +83,11 @@ def _shade(ax: Axes, bins: pd.DataFrame, column: str, styles: dict[str, Any], he
         ax.broken_barh(spans, height, transform=ax.get_xaxis_transform(), **style)
 
 
+def _both_ends_s(bins: pd.DataFrame) -> np.ndarray:
+    return np.column_stack([bins.start_s, bins.end_s]).ravel()
+
+
 def _steps(bins: pd.DataFrame) -> pd.DataFrame:
     """Give each bin both its ends. Seaborn would join across a gap, so each piece between gaps is numbered."""
-    time_s = np.column_stack([bins.start_s, bins.end_s]).ravel()
-    power_w = np.repeat(bins.power_w.to_numpy(), 2)
+    time_s, power_w = _both_ends_s(bins), np.repeat(bins.power_w.to_numpy(), 2)
     return pd.DataFrame({"time_s": time_s, "power_w": power_w, "piece": np.isnan(power_w).cumsum()}).dropna()

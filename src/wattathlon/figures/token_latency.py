@@ -5,9 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattathlon.analysis.llm_cells import LENGTHS, MODEL, best_covered, lengths_name, model_name
-from wattathlon.figures.bars import column, fill
-from wattathlon.figures.systems import paler, system_colours
-from wattathlon.figures.theme import INK, error_bar, label, new_figure, number, percent, shorten
+from wattathlon.figures.bars import BESIDE_COLUMNS_IN, column, fill
+from wattathlon.figures.lettering import SMALL_PT
+from wattathlon.figures.rows import Name, row_panels
+from wattathlon.figures.systems import BAR_PALER, paler, system_colours
+from wattathlon.figures.theme import INK, error_bar, label, number, percent, shorten
 
 MOST_MODELS = 4
 
@@ -17,29 +19,26 @@ def plot_token_latency(table: pd.DataFrame) -> Figure:
     models = best_covered(table, [*MODEL, "basis"], MOST_MODELS)
     cells = [best_covered(model[model.sequences == model.sequences.min()], LENGTHS, 1)[0] for model in models]
     names = [[_name(row) for row in cell.to_dict("records")] for cell in cells]
-    bar_in = 0.19 + 0.11 * max(name.count("\n") for own in names for name in own)
-    figure = new_figure(0.4 + sum(0.75 + bar_in * len(cell) for cell in cells))
-    axes = figure.subplots(len(cells), squeeze=False, height_ratios=[len(cell) for cell in cells])[:, 0]
-    for ax, cell, own in zip(axes, cells, names, strict=True):
+    figure, axes = row_panels(names, names_in=BESIDE_COLUMNS_IN)
+    for ax, cell in zip(axes[:, 0], cells, strict=True):
         ends = []
         for position, row in enumerate(cell.to_dict("records")):
-            ax.barh(position, row["per_token_s"], 0.7, **fill(paler(colours[row["system"]], 0.35), row["basis"]))
+            ax.barh(position, row["per_token_s"], 0.7, **fill(paler(colours[row["system"]], BAR_PALER), row["basis"]))
             ends.append(error_bar(ax, row["per_token_s"], row["per_token_s_uncertainty"], position))
-        ax.set_yticks(range(len(cell)), own, fontsize=7)
-        ax.set(xlim=(0, 1.03 * max(ends)), ylim=(len(cell) - 0.5, -0.5))
+        ax.set_xlim(0, 1.03 * max(ends))
         _describe(ax, cell)
     return figure
 
 
-def _name(row: dict[object, object]) -> str:
+def _name(row: dict[object, object]) -> Name:
     devices = "" if row["devices"] == 1 else f"{row['devices']:g} devices"
-    return shorten(label(str(row["system"]), str(row["engine"]), devices), 40)
+    return str(row["system"]), label(str(row["engine"]), devices)
 
 
 def _describe(ax: Axes, cell: pd.DataFrame) -> None:
     first = cell.iloc[0]
     title = f"{model_name(cell)}; batch {first.sequences:g}, {lengths_name(cell)}"
-    ax.set_title(f"{shorten(title, 70)}\n{first.measure}, {first.basis}", fontsize=7)
+    ax.set_title(f"{shorten(title, 70)}\n{first.measure}, {first.basis}", fontsize=SMALL_PT)
     ax.xaxis.set_major_formatter(lambda value, _: number(value, unit="s"))
     ax.locator_params(axis="x", nbins=6)
     for value in cell.per_token_s[cell.system == first.reference]:

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from wattathlon.analysis.training_saturation import FITTED, SATURATED
 from wattathlon.figures import training_style as style
-from wattathlon.figures.theme import INK, line_style, new_figure, number, shorten
+from wattathlon.figures.theme import INK, line_style, new_figure, number
 
 STAR: dict[str, Any] = {"marker": "*", "markersize": 9, "markerfacecolor": "white", "linestyle": "", "zorder": 4}
 
@@ -23,7 +23,7 @@ def plot_training_saturation(table: pd.DataFrame) -> Figure:
         key.set_label(f"{key.get_label()}\n{_finding(fit)}")
     keys += [Line2D([], [], color=INK, label="half of the most", **STAR)] * bool((table.verdict == FITTED).any())
     panels = list(table.groupby("time_basis"))
-    figure = new_figure(0.3 + 2.5 * len(panels) + style.legend_height_in(keys))
+    figure = new_figure(0.3 + 2.5 * len(panels))
     for (times, rates), (basis, panel) in zip(figure.subplots(len(panels), 2, squeeze=False), panels, strict=True):
         for series, own in panel.groupby("series", sort=False):
             for ax, column in ((times, "update_s"), (rates, "samples_per_s")):
@@ -35,13 +35,14 @@ def plot_training_saturation(table: pd.DataFrame) -> Figure:
         style.value_axis(rates, [*panel.samples_per_s, *panel.max_samples_per_s], "Samples a second")
         times.set_title(str(basis))
         rates.set_title("dotted: the most throughput" if panel.max_samples_per_s.notna().any() else str(basis))
+    style.explain_doubt(figure, table)
     style.add_legend(figure, keys)
     return figure
 
 
 def _finding(fit: dict[Any, Any]) -> str:
     if fit["verdict"] not in (FITTED, SATURATED):
-        return shorten(f"{fit['verdict']}: {fit['note'].partition('. ')[0]}", style.NAME_WIDTH)
+        return f"{fit['verdict']}: {fit['note'].partition('. ')[0]}"
     most = f"at most {_within(fit, 'max_samples_per_s', ' samples/s')}"
     if fit["verdict"] == SATURATED:
         return f"{most}\n{SATURATED}"

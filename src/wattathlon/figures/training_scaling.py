@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from wattathlon.analysis.training_curves import in_words
 from wattathlon.analysis.training_scaling import STRONG, WEAK
 from wattathlon.figures import training_style as style
+from wattathlon.figures.lettering import SMALL_PT
 from wattathlon.figures.theme import new_figure
 
 IDEAL: dict[str, Any] = {"color": "#949494", "linewidth": 2.5, "alpha": 0.4, "zorder": 0}
@@ -21,7 +22,7 @@ def plot_training_scaling(table: pd.DataFrame) -> Figure:
     table, styles = style.drawn_curves(table[table.base_devices.notna()], "scaling")
     keys = [*style.series_keys(table, styles), Line2D([], [], label="ideal", **IDEAL), *style.stopped_keys(table)]
     panels = list(table.groupby("scaling", sort=False))
-    figure = new_figure(0.3 + 2.5 * len(panels) + style.legend_height_in(keys))
+    figure = new_figure(0.3 + 2.5 * len(panels))
     for (speed_up, efficiency), (kind, panel) in zip(
         figure.subplots(len(panels), 2, squeeze=False), panels, strict=True
     ):
@@ -36,6 +37,7 @@ def plot_training_scaling(table: pd.DataFrame) -> Figure:
         style.value_axis(efficiency, [1, *panel.efficiency.clip(lower=0.1)], "Efficiency", PercentFormatter(1, 0))
         speed_up.set_title(TITLES[str(kind)])
         efficiency.set_title(", ".join(panel.time_basis.unique()))
+    style.explain_doubt(figure, table)
     style.add_legend(figure, keys)
     return figure
 
@@ -49,7 +51,9 @@ def _curve(ax: Axes, own: pd.DataFrame, column: str, marks: dict[str, Any]) -> N
         style.curve(ax, own[spread], "devices", column, marks, linestyle="")
     for row in own[spread].dropna(subset=column).to_dict("records"):
         text, place = in_words("nodes", row["nodes"]), (row["devices"], row[column])
-        ax.annotate(text, place, (0, -10), textcoords="offset points", ha="center", fontsize=6, color=marks["color"])
+        ax.annotate(
+            text, place, (0, -10), textcoords="offset points", ha="center", fontsize=SMALL_PT, color=marks["color"]
+        )
 
 
 def _speed_up_axis(ax: Axes, panel: pd.DataFrame) -> None:

@@ -10,47 +10,38 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from wattathlon.analysis.training_curves import in_words
-from wattathlon.attribution.tree import MEASURED
-from wattathlon.figures.systems import paler, system_colours
-from wattathlon.figures.theme import INK, MARKERS, label, line_style, number, shorten
+from wattathlon.figures.curves import LINEAR_SPAN
+from wattathlon.figures.curves import count_axis as count_axis
+from wattathlon.figures.curves import marks as marks
+from wattathlon.figures.layout import add_legend as add_legend
+from wattathlon.figures.layout import add_small_print
+from wattathlon.figures.layout import legend_height_in as legend_height_in
+from wattathlon.figures.rows import Name
+from wattathlon.figures.rows import name_rows as name_rows
+from wattathlon.figures.rows import rows_height_in as rows_height_in
+from wattathlon.figures.systems import Styles, look, series_looks, system_numbers
+from wattathlon.figures.theme import DOUBT, INK, label, number
 from wattathlon.record.format import COMPLETE, OUT_OF_MEMORY
 
-LINEAR_SPAN = 30
-NAME_WIDTH = 50
-ROW_WIDTH = 58
 BATCH_AXES = {"micro_batch": "Micro-batch (log scale)", "global_batch": "Global batch (log scale)"}
 CROSS: dict[str, Any] = {"marker": "x", "markersize": 6, "markeredgewidth": 1.4, "linestyle": ""}
 NO_RESULT: dict[str, Any] = {"marker": "1", "markersize": 7, "linestyle": ""}
-# A yellow line is lost on white, and crosses and stars have meanings here.
-PALETTE = [colour for colour in system_colours(map(str, range(20))).values() if min(colour[:2]) < 0.85]
-SHAPES = [marker for marker in MARKERS if marker not in "PX*"]
-Styles = dict[str, dict[str, Any]]
+
+
+def _numbers(table: pd.DataFrame) -> dict[str, int]:
+    return system_numbers(table.system, dict(zip(table.system, map(int, table.system_number), strict=True)))
 
 
 def colours_of(table: pd.DataFrame) -> dict[str, Any]:
-    return {system: PALETTE[int(n) % len(PALETTE)] for system, n in zip(table.system, table.system_number, strict=True)}
+    return {system: look(place)["color"] for system, place in _numbers(table).items()}
 
 
 def drawn_curves(table: pd.DataFrame, apart: str = "time_basis") -> tuple[pd.DataFrame, Styles]:
-    """Name each curve as its `series`. In each panel of `apart`, a system has shades of its colour."""
-    colours, table = colours_of(table), table[table.drawn.astype(bool)]
+    """Name each curve as its `series`. A system's first in the first panel of `apart` has the system's own look."""
+    numbers, table = _numbers(table), table[table.drawn.astype(bool)]
     table = table.assign(series=[label(*parts) for parts in zip(table.system, table.setting, table.curve, strict=True)])
-    styles: Styles = {}
-    for (system, _), own in table.groupby(["system", apart], sort=False):
-        names = own.series.unique()
-        for index, name in enumerate(names):
-            shade = paler(colours[str(system)], 0.7 * index / len(names))
-            # With one system, colour is free to tell its curves apart.
-            colour = (
-                shade if len(colours) > 1 else PALETTE[(int(own.system_number.iloc[0]) + len(styles)) % len(PALETTE)]
-            )
-            styles[name] = {"color": colour, "marker": SHAPES[len(styles) % len(SHAPES)]}
-    return table, styles
-
-
-def marks(style: dict[str, Any], basis: str) -> dict[str, Any]:
-    face = style["color"] if basis == MEASURED else "white"
-    return {**style, "markerfacecolor": face, "linestyle": line_style(basis), "linewidth": 1, "markersize": 4}
+    in_turn = table.sort_values(apart, key=lambda own: pd.Series(own.factorize()[0]), kind="stable")
+    return table, series_looks(in_turn.system, in_turn.series, numbers)
 
 
 def curve(ax: Axes, own: pd.DataFrame, along: str, column: str, style: dict[str, Any], **changes: Any) -> None:
@@ -80,19 +71,6 @@ def stopped_keys(table: pd.DataFrame) -> list[Line2D]:
     return [Line2D([], [], color=INK, label=name, **style) for name, style in keys.items()]
 
 
-def count_axis(ax: Axes, counts: pd.Series, name: str) -> None:
-    places = sorted(counts.dropna().unique())
-    ticks = places[:1]
-    apart = (places[-1] / places[0]) ** (1 / 8)
-    for place in places[1:]:
-        if place >= 0.99 * apart * ticks[-1]:
-            ticks.append(place)
-    ax.set_xscale("log", base=2)
-    ax.set_xticks(ticks, [f"{tick:.6g}" for tick in ticks])
-    ax.set_xticks([], minor=True)
-    ax.set(xlabel=name, xlim=(places[0] / 1.3, places[-1] * 1.3))
-
-
 def value_axis(ax: Axes, values: Iterable[float], name: str, written: Callable[..., str] = number) -> None:
     known = [value for value in values if value > 0] or [1.0]
     if max(known) > LINEAR_SPAN * min(known):
@@ -106,21 +84,16 @@ def value_axis(ax: Axes, values: Iterable[float], name: str, written: Callable[.
 
 
 def series_keys(table: pd.DataFrame, styles: Styles) -> list[Line2D]:
-    firsts = table.drop_duplicates("series")
+    firsts, doubted = table.drop_duplicates("series"), set(table.series[table.doubtful_runs > 0])
     return [
-        Line2D([], [], label=shorten(name, NAME_WIDTH), **marks(styles[name], basis))
+        Line2D([], [], label=f"{name} {DOUBT}" if name in doubted else name, **marks(styles[name], basis))
         for name, basis in zip(firsts.series, firsts.time_basis, strict=True)
     ]
 
 
-def legend_height_in(keys: list[Line2D]) -> float:
-    lines = [0.05 + 0.125 * len(str(key.get_label()).splitlines()) for key in keys]
-    half = (len(lines) + 1) // 2
-    return 0.15 + max(sum(lines[:half]), sum(lines[half:]))
-
-
-def add_legend(figure: Figure, keys: list[Line2D]) -> None:
-    figure.legend(handles=keys, loc="outside lower center", ncols=2, fontsize=7.5)
+def explain_doubt(figure: Figure, table: pd.DataFrame) -> None:
+    if (table.doubtful_runs > 0).any():
+        add_small_print(figure, [f"{DOUBT} Some of its runs are not sound, and count all the same: see the verdicts."])
 
 
 def point_names(table: pd.DataFrame) -> list[str]:
@@ -133,25 +106,21 @@ def point_names(table: pd.DataFrame) -> list[str]:
         spare = f" ({row['devices_allocated']:g} allocated)" if row["devices_allocated"] > row["devices_used"] else ""
         parts = [in_words(name, row[name]) for name in ("micro_batch", "global_batch")]
         parts += [in_words("devices", row["devices"]) + spare, *(in_words(n, row[n]) for n in extras if telling[n])]
-        lines = (label(row["system"], row["setting"]), ", ".join(filter(None, parts)))
-        names.append("\n".join(shorten(line, ROW_WIDTH) for line in lines))
+        doubt = f" {DOUBT}" * (row["doubtful_runs"] > 0)
+        names.append(f"{label(row['system'], row['setting'])}\n{', '.join(filter(None, parts))}{doubt}")
     return names
 
 
-def rows_height_in(names: list[str]) -> float:
-    return len(names) * (0.07 + 0.11 * max(len(name.splitlines()) for name in names))
-
-
-def name_rows(ax: Axes, names: list[str]) -> None:
-    ax.set_yticks(range(len(names)), names, fontsize=7)
-    ax.set_ylim(len(names) - 0.5, -0.5)
+def row_names(panel: pd.DataFrame) -> list[Name]:
+    """Part the two lines of each of `point_names`, which are the panel's `row`."""
+    return [(first, second) for first, _, second in (name.rpartition("\n") for name in panel.row)]
 
 
 def bar_axis(ax: Axes, ends: list[float], name: str, written: Callable[..., str], room: float = 1.35) -> None:
     """Leave room for the text after the longest bar."""
     longest = max((end for end in ends if end > 0), default=0)
     ax.set(xlim=(0, room * longest or 1), xlabel=name)
-    ax.locator_params(axis="x", nbins=3)
+    ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(written)
     if not longest:
         ax.set_xticks([])

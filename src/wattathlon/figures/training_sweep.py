@@ -17,7 +17,7 @@ def plot_training_sweep(table: pd.DataFrame) -> Figure:
     keys = [*style.series_keys(table, styles), Line2D([], [], color=INK, label="90% point", **RING)]
     keys += style.stopped_keys(table)
     panels = list(table.groupby("time_basis"))
-    figure = new_figure(0.3 + 2.5 * len(panels) + style.legend_height_in(keys))
+    figure = new_figure(0.3 + 2.5 * len(panels))
     for axes, (basis, panel) in zip(figure.subplots(len(panels), 2, squeeze=False), panels, strict=True):
         for ax, (along, name) in zip(axes, style.BATCH_AXES.items(), strict=True):
             for series, own in panel.groupby("series", sort=False):
@@ -29,5 +29,6 @@ def plot_training_sweep(table: pd.DataFrame) -> Figure:
             style.count_axis(ax, panel[along], name)
             style.value_axis(ax, panel.samples_per_s, "Samples a second")
             ax.set_title(str(basis))
+    style.explain_doubt(figure, table)
     style.add_legend(figure, keys)
     return figure

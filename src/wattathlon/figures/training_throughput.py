@@ -5,22 +5,27 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattathlon.figures.bars import fill, note
-from wattathlon.figures.theme import error_bar, new_figure, number, why_missing
-from wattathlon.figures.training_style import Styles, bar_axis, colours_of, name_rows, point_names, rows_height_in
+from wattathlon.figures.rows import row_panels
+from wattathlon.figures.systems import BAR_PALER, Styles, paler
+from wattathlon.figures.theme import error_bar, number, why_missing
+from wattathlon.figures.training_style import bar_axis, colours_of, explain_doubt, point_names, row_names
 
 
 def plot_training_throughput(table: pd.DataFrame) -> Figure:
     colours, table = colours_of(table), table.assign(row=point_names(table))[table.drawn.astype(bool)]
     panels = list(table.groupby("time_basis"))
-    heights = [rows_height_in(list(panel.row)) for _, panel in panels]
     kinds = ["", "_per_device"] if (table.devices != 1).any() else [""]
-    figure = new_figure(0.3 + sum(heights) + 0.65 * len(panels))
-    axes = figure.subplots(len(panels), len(kinds), sharey="row", squeeze=False, height_ratios=heights)
+    figure, axes = row_panels([row_names(panel) for _, panel in panels], len(kinds))
     for own, (basis, panel) in zip(axes, panels, strict=True):
-        name_rows(own[0], list(panel.row))
         for ax, kind in zip(own, kinds, strict=True):
-            _bars(ax, panel, kind, {system: fill(colour, str(basis)) for system, colour in colours.items()})
+            _bars(
+                ax,
+                panel,
+                kind,
+                {system: fill(paler(colour, BAR_PALER), str(basis)) for system, colour in colours.items()},
+            )
             ax.set_title(f"{basis}, {'per device' if kind else 'all devices'}")
+    explain_doubt(figure, table)
     return figure
 
 

@@ -11,11 +11,14 @@ from matplotlib.ticker import MaxNLocator
 from wattathlon.analysis.training_time import PROJECTED
 from wattathlon.attribution.tree import MISSING
 from wattathlon.figures.bars import fill, note
-from wattathlon.figures.theme import error_bar, joules, new_figure, number, shorten
-from wattathlon.figures.training_style import bar_axis, colours_of, name_rows, point_names, rows_height_in
+from wattathlon.figures.lettering import SMALL_PT
+from wattathlon.figures.rows import row_panels
+from wattathlon.figures.systems import BAR_PALER, paler
+from wattathlon.figures.theme import error_bar, joules, number, shorten
+from wattathlon.figures.training_style import bar_axis, colours_of, explain_doubt, point_names, row_names
 
 UNITS_S = {"days": 86400, "h": 3600, "min": 60, "s": 1}
-TITLE_WIDTH = 34
+TITLE_WIDTH = 60
 ROOM = 2.0
 
 
@@ -23,17 +26,15 @@ def plot_training_time(table: pd.DataFrame) -> Figure:
     colours, table = colours_of(table), table.assign(row=point_names(table))[table.drawn.astype(bool)]
     table = table.assign(lacks_energy=table.basis == MISSING).sort_values("time_to_train_s", kind="stable")
     panels = [panel for _, panel in table.groupby(["goal", "time_basis", "lacks_energy", "scope", "power_basis"])]
-    heights = [rows_height_in(list(panel.row)) for panel in panels]
-    figure = new_figure(0.3 + sum(heights) + 0.8 * len(panels))
-    axes = figure.subplots(len(panels), 2, sharey="row", squeeze=False, height_ratios=heights)
+    figure, axes = row_panels([row_names(panel) for panel in panels], 2, around_in=0.7, least_lines=[2] * len(panels))
     for (times, energies), panel in zip(axes, panels, strict=True):
         first = panel.iloc[0]
-        name_rows(times, list(panel.row))
         _time_axis(times, max(_bars(times, panel, "time_to_train_s", first.time_basis, colours, _duration)))
-        times.set_title(f"{first.time_basis}\n{shorten(first.goal, TITLE_WIDTH)}", fontsize=7)
+        times.set_title(f"{first.time_basis}\n{shorten(first.goal, TITLE_WIDTH)}", fontsize=SMALL_PT)
         ends = _bars(energies, panel, "energy_to_train_j", first.basis, colours, joules)
         bar_axis(energies, ends, "Energy to train", joules, ROOM)
-        energies.set_title(_energy_title(first), fontsize=7)
+        energies.set_title(_energy_title(first), fontsize=SMALL_PT)
+    explain_doubt(figure, table)
     return figure
 
 
@@ -51,7 +52,7 @@ def _bars(
     for position, row in enumerate(panel.to_dict("records")):
         value, spent, compiling = row[column], row[f"spent_{unit}"], row[f"compile_{unit}"]
         if pd.notna(value):
-            ax.barh(position, value, 0.6, **fill(colours[row["system"]], basis))
+            ax.barh(position, value, 0.6, **fill(paler(colours[row["system"]], BAR_PALER), basis))
             end = error_bar(ax, value, row[f"{column}_uncertainty"], position)
             text = written(value) + (f"\ncompile {written(compiling)}" if pd.notna(compiling) else "")
         elif pd.notna(spent):
@@ -73,6 +74,9 @@ def _duration(seconds: float) -> str:
 
 
 def _time_axis(ax: Axes, longest_s: float) -> None:
+    if not longest_s:
+        ax.set(xticks=[], xlabel="Time to train")
+        return
     unit = _unit(longest_s)
     ticks = MaxNLocator(4).tick_values(0, ROOM * longest_s / UNITS_S[unit])
     ax.set_xticks([tick * UNITS_S[unit] for tick in ticks], [number(tick) for tick in ticks])

@@ -1,6 +1,7 @@
 """The winning platform in each cell of batch size and length, for the best-covered models."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -12,19 +13,21 @@ from matplotlib.patches import Patch, Rectangle
 from wattathlon.analysis.llm_cells import LENGTHS, MODEL, best_covered, model_name
 from wattathlon.analysis.results import show
 from wattathlon.analysis.winners import CHEAPEST, TIE, UNCONTESTED, UNITS, WINNER
-from wattathlon.figures.systems import paler, system_colours
+from wattathlon.figures.layout import add_legend, add_small_print, panel_grid
+from wattathlon.figures.lettering import SMALL_PT, width_in
+from wattathlon.figures.systems import BAR_PALER, paler, system_colours
 from wattathlon.figures.theme import HATCHES, INK, WIDTH_IN, new_figure, number, shorten
 
 MOST_MODELS, MOST_BATCHES, MOST_LENGTHS = 5, 8, 8
 LEADING = (WINNER, TIE, UNCONTESTED)
 KIND = ["question", "scope", "basis"]
-CHARACTER_IN = 0.046
+LEAST_PT = 5.5
 LONGEST_HEADING = 80
 HALVES: dict[str, Any] = {"fillstyle": "top", "mfc": "grey", "mfcalt": "lightgrey", "mew": 0}
 STOPPED = {"out of memory": "x", "unsupported": "_", "failed": "+"}
 
 
-def plot_winners(table: pd.DataFrame) -> Figure:
+def plot_winners(table: pd.DataFrame, small_print: Iterable[str] = ()) -> Figure:
     models = best_covered(table, MODEL, MOST_MODELS)
     shown = pd.concat(models)
     firsts = (
@@ -40,28 +43,29 @@ def plot_winners(table: pd.DataFrame) -> Figure:
     across = 2 if len(kinds) == 4 else min(len(kinds), 3)
     lines = math.ceil(len(kinds) / across)
     cell_in = (WIDTH_IN - 1.1) / across / len(batches)
-    codes = _codes(list(colours), int(cell_in / CHARACTER_IN))
-    figure = new_figure(0.75 + 0.15 * (len(colours) // 4) + len(models) * lines * (0.62 + 0.25 * len(lengths)))
-    axes = figure.subplots(len(models) * lines, across, squeeze=False).reshape(len(models), -1)
-    for spare in axes[:, len(kinds) :].flat:
-        spare.remove()
+    size_pt = min(max(SMALL_PT * cell_in / width_in("(8.88kJ)"), LEAST_PT), SMALL_PT)
+    codes = _codes(list(firsts.index), cell_in - 0.03, size_pt)
+    figure = new_figure(0.45 + len(models) * lines * (0.62 + (0.04 + size_pt / 28) * len(lengths)))
+    axes = panel_grid(figure, len(kinds), across, len(models))
     for own_axes, model in zip(axes, models, strict=True):
-        for index, (ax, kind) in enumerate(zip(own_axes, kinds, strict=False)):
+        for index, (ax, kind) in enumerate(zip(own_axes, kinds, strict=True)):
             own = model[(model[KIND] == list(kind)).all(axis=1)]
             _frame(ax, model, list(map(str, kind)), batches, lengths, index % across == 0)
             for (batch, *length), cell in own.groupby(["sequences", *LENGTHS]):
                 if batch in batches and tuple(length) in lengths:
-                    _cell(ax, cell, batches.index(batch), lengths.index(tuple(length)), colours, codes)
+                    _cell(ax, cell, batches.index(batch), lengths.index(tuple(length)), colours, codes, size_pt)
             if own.empty:
                 ax.text(0.5, 0.5, "no data", transform=ax.transAxes, ha="center", va="center", color="grey")
-    axes[-1, max(len(kinds) - across, 0) // across * across].set_xlabel("Batch size")
-    _legend(figure, shown, colours, codes)
+    axes[-1][max(len(kinds) - across, 0) // across * across].set_xlabel("Batch size")
+    axes[0][0].set_ylabel("Input + output\ntokens")
+    add_small_print(figure, small_print)
+    add_legend(figure, _keys(shown, colours, codes))
     return figure
 
 
-def _codes(names: list[str], room: int) -> dict[str, str]:
+def _codes(names: list[str], room_in: float, size_pt: float) -> dict[str, str]:
     """Number the names that do not fit into a cell."""
-    long = sorted(name for name in names if len(name) > room)
+    long = sorted(name for name in names if width_in(name, size_pt) > room_in)
     return {name: f"#{long.index(name) + 1}" if name in long else name for name in names}
 
 
@@ -72,10 +76,10 @@ def _frame(ax: Axes, model: pd.DataFrame, kind: list[str], batches: list[Any], l
         name if len(name) <= LONGEST_HEADING else f"{name[: LONGEST_HEADING // 2]}…{name[-LONGEST_HEADING // 2 :]}"
     )
     about = f"{question.capitalize()}, {UNITS[question]}\n" + shorten(f"{basis}; {scope}".rstrip("; "), 36)
-    ax.set_title(about, fontsize=7, pad=2)
-    ax.set_xticks([n + 0.5 for n in range(len(batches))], [number(size) for size in batches], fontsize=7)
+    ax.set_title(about, fontsize=SMALL_PT, pad=2)
+    ax.set_xticks([n + 0.5 for n in range(len(batches))], [number(size) for size in batches])
     names = [f"{show(prompt)} + {show(output)}" if first else "" for prompt, output in lengths]
-    ax.set_yticks([n + 0.5 for n in range(len(lengths))], names, fontsize=6.5)
+    ax.set_yticks([n + 0.5 for n in range(len(lengths))], names)
     ax.set(xlim=(0, len(batches)), ylim=(0, len(lengths)), facecolor="#F6F6F6")
     ax.vlines(range(len(batches)), 0, len(lengths), color="white", linewidth=1)
     ax.hlines(range(len(lengths)), 0, len(batches), color="white", linewidth=1)
@@ -87,12 +91,14 @@ def _frame(ax: Axes, model: pd.DataFrame, kind: list[str], batches: list[Any], l
         ax.set_title(" \n \n ", loc="right", fontsize=7.5, pad=2)
 
 
-def _cell(ax: Axes, cell: pd.DataFrame, x: int, y: int, colours: dict[str, Any], codes: dict[str, str]) -> None:
+def _cell(
+    ax: Axes, cell: pd.DataFrame, x: int, y: int, colours: dict[str, Any], codes: dict[str, str], size_pt: float
+) -> None:
     leading = cell[cell.outcome.isin(LEADING)]
     alone = (leading.outcome == UNCONTESTED).any()
     for index, (system, basis) in enumerate(zip(leading.system, leading.basis, strict=True)):
         style: dict[str, Any] = {
-            "facecolor": paler(colours[system], 0.85 if alone else 0.35),
+            "facecolor": paler(colours[system], 0.85 if alone else BAR_PALER),
             "hatch": HATCHES.get(basis),
         }
         corner, height = (x, y + 1 - (index + 1) / len(leading)), 1 / len(leading)
@@ -105,32 +111,26 @@ def _cell(ax: Axes, cell: pd.DataFrame, x: int, y: int, colours: dict[str, Any],
         text = "\n".join(names) if len(names) <= 2 else f"{len(names)} tie"
     stopped = cell[cell.outcome.isin(list(STOPPED))]
     slant = "italic" if alone else "normal"
-    ax.text(x + 0.5, y + 0.5, text, ha="center", va="center", size=5.5, style=slant, linespacing=1.25, in_layout=False)
+    ax.text(
+        x + 0.5, y + 0.5, text, ha="center", va="center", size=size_pt, style=slant, linespacing=1.1, in_layout=False
+    )
     for index, (system, outcome) in enumerate(zip(stopped.system, stopped.outcome, strict=True)):
         place = (x + 0.93, y + 0.85 - 0.7 * index / max(len(stopped) - 1, 3))
         ax.plot(*place, "s", color="white", markersize=4, markeredgewidth=0)
         ax.plot(*place, STOPPED[outcome], color=colours[system], markersize=2.8, markeredgewidth=0.9)
 
 
-def _legend(figure: Figure, shown: pd.DataFrame, colours: dict[str, Any], codes: dict[str, str]) -> None:
+def _keys(shown: pd.DataFrame, colours: dict[str, Any], codes: dict[str, str]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     for name in sorted(set(shown.system)):
-        never = "" if shown.outcome[shown.system == name].isin(LEADING).any() else " (first nowhere)"
-        label = name if codes[name] == name else f"{codes[name]} {name}"
-        keys[shorten(label + never, 34)] = Patch(facecolor=paler(colours[name], 0.35))
+        label = (
+            f"{name} (first nowhere)" if name not in codes else name if codes[name] == name else f"{codes[name]} {name}"
+        )
+        keys[label] = Patch(facecolor=paler(colours[name], BAR_PALER))
     if (shown.outcome == UNCONTESTED).any():
         keys["pale, (value): uncontested"] = Patch(facecolor="#E8E8E8")
     if (shown.outcome == TIE).any():
         keys["split cell: a tie"] = Line2D([], [], marker="s", linestyle="", markersize=8, **HALVES)
     for outcome in (outcome for outcome in STOPPED if (shown.outcome == outcome).any()):
         keys[outcome] = Line2D([], [], marker=STOPPED[outcome], color=INK, linestyle="", markersize=4)
-    heights = []
-    for columns in (4, 3, 2):
-        legend = figure.legend(list(keys.values()), list(keys), loc="outside lower center", ncols=columns, fontsize=7)
-        box = legend.get_window_extent()
-        heights.append(box.height / figure.dpi)
-        if box.width <= figure.bbox.width or columns == 2:
-            break
-        legend.remove()
-    figure.set_figheight(figure.get_figheight() + heights[-1] - heights[0])
-    figure.supylabel("Input + output tokens", fontsize=8)
+    return keys

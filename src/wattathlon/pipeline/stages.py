@@ -56,7 +56,7 @@ class Stages:
         return [table.write(self.results / TABLES.name) for table in tables]
 
     def figures(self, described: list[Described], workers: int) -> list[Path]:
-        from wattathlon.figures import draw
+        from wattathlon.figures import draw, systems_in
         from wattathlon.pipeline.fonts import embed_no_shaping_tables
 
         embed_no_shaping_tables()
@@ -65,7 +65,8 @@ class Stages:
         workers = min(workers, len(tables) // FIGURES_PER_WORKER, MOST_DRAWING) if sys.platform == "linux" else 1
         forking = partial(ProcessPoolExecutor, workers, get_context("fork"), stop_with_parent)
         with forking() if workers > 1 else nullcontext() as pool:
-            drawn = (pool.map if pool else map)(partial(draw, folder=self.results / FIGURES.name), tables)
+            draw_one = partial(draw, folder=self.results / FIGURES.name, systems=systems_in(tables))
+            drawn = (pool.map if pool else map)(draw_one, tables)
             return [path for _, paths in zip(tracked("Figures", tables), drawn, strict=True) for path in paths]
 
     def report(self, plan: Plan, described: list[Described], page: Path) -> list[Path]:
