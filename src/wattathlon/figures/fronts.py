@@ -48,7 +48,8 @@ def plot_fronts(table: pd.DataFrame) -> Figure:
 def _panel(ax: Axes, own: pd.DataFrame, looks: Styles, markers: dict[str, str]) -> None:
     phase, scope, basis = own[ALIKE].iloc[0]
     for (system, engine), series in own.groupby(["system", "engine"]):
-        colour, marker = looks[str(system)]["color"], markers.get(str(engine), looks[str(system)]["marker"])
+        look = looks[str(system)]
+        colour, marker = look["color"], markers.get(str(engine), str(look["marker"]))
         values = [series[axis].to_numpy() for axis in AXES]
         widths = [series[f"{axis}_uncertainty"].fillna(0).to_numpy() for axis in AXES]
         ax.plot(*values, marker, color=colour, markerfacecolor=face(colour, basis), markersize=4, zorder=3)

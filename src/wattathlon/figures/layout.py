@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
-from matplotlib.transforms import blended_transform_factory
+from matplotlib.transforms import Transform, offset_copy
 
 from wattathlon.figures.lettering import LINE_IN, SMALL_PT, abridged, line_count, width_in, wrap
 
@@ -81,24 +81,15 @@ def wrapped(sentences: Iterable[str]) -> list[str]:
 def add_small_print(figure: Figure, sentences: Iterable[str]) -> None:
     """Write it above whatever is at the foot already, as `add_legend` does."""
     if lines := wrapped(sentences):
-        bottom_in = _reserve(figure, LINE_IN * len(lines))
-        figure.text(
-            MARGIN_IN, bottom_in, "\n".join(lines), size=SMALL_PT, va="bottom", transform=figure.dpi_scale_trans
-        )
+        place = _reserve(figure, LINE_IN * len(lines))
+        figure.text(MARGIN_IN / WIDTH_IN, 0, "\n".join(lines), size=SMALL_PT, va="bottom", transform=place)
 
 
 def add_legend(figure: Figure, keys: Keys) -> None:
     if named := _named(keys):
-        names, across, height_in = in_columns([name for name, _ in named])
-        figure.legend(
-            [key for _, key in named],
-            names,
-            ncols=across,
-            loc="lower center",
-            bbox_to_anchor=(0.5, _reserve(figure, height_in)),
-            bbox_transform=blended_transform_factory(figure.transFigure, figure.dpi_scale_trans),
-            **LEGEND,
-        )
+        names, across, _ = in_columns([name for name, _ in named])
+        legend = figure.legend([key for _, key in named], names, ncols=across, loc="lower center", **LEGEND)
+        legend.set_bbox_to_anchor((0.5, 0), _reserve(figure, legend.get_window_extent().height / figure.dpi))
 
 
 def legend_height_in(keys: Keys, most_in: float = WIDTH_IN) -> float:
@@ -127,15 +118,15 @@ def _grow(figure: Figure, height_in: float) -> None:
     figure.set_figheight(figure.get_figheight() + height_in)
 
 
-def _reserve(figure: Figure, height_in: float) -> float:
-    """Add room at the foot, and return where it starts."""
+def _reserve(figure: Figure, height_in: float) -> Transform:
+    """Add room at the foot, and return the figure's coordinates, raised to where that room starts."""
     layout = figure.get_layout_engine()
     if not isinstance(layout, FittedLayout):
         figure.set_layout_engine(layout := FittedLayout())
     bottom_in = layout.foot_in + MARGIN_IN
     layout.foot_in = bottom_in + height_in
     _grow(figure, MARGIN_IN + height_in)
-    return bottom_in
+    return offset_copy(figure.transFigure, figure, y=bottom_in)
 
 
 def _wrap_labels(figure: Figure, ax: Axes) -> int:

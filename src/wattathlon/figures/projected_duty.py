@@ -75,4 +75,4 @@ def _break_evens(table: pd.DataFrame) -> str:
             device_names(table), table.devices, table.reason, table.break_even, strict=True
         )
     ]
-    return wrap("\n".join(lines), 2.95)
+    return "\n".join(wrap(line, 2.85).replace("\n", "\n    ") for line in lines)

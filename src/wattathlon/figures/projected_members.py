@@ -45,7 +45,7 @@ def plot_projected_members(table: pd.DataFrame) -> Figure:
 
 
 def _names(table: pd.DataFrame) -> list[str]:
-    return [abridged(wrap(name, 2.2), 2) for name in device_names(table.drop_duplicates("accelerator"))]
+    return [abridged(wrap(name, 2.5), 2) for name in device_names(table.drop_duplicates("accelerator"))]
 
 
 def _panel(ax: Axes, table: pd.DataFrame, across: int) -> None:

@@ -1,6 +1,7 @@
 """What the projection's figures share: a look for each device, and small print that travels with the picture."""
 
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import pandas as pd
@@ -24,11 +25,13 @@ PEAKS = {"dense": "dense peaks", "as_published": "peaks as published (sparse whe
 
 
 def looks(keys: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """The usual devices keep their look whichever others there are."""
-    order = list(dict.fromkeys([*COMPARED, *keys]))
+    """The usual devices keep their look whichever others there are. Others first take those that are not in use."""
+    present = list(dict.fromkeys(keys))
+    places = {key: index for index, key in enumerate(COMPARED)}
+    free = (index for index in count() if index not in map(places.get, present))
     return {
         key: {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "mfc": "none"}
-        for index, key in enumerate(order)
+        for key, index in (places | {key: next(free) for key in present if key not in places}).items()
     }
 
 
@@ -90,7 +93,8 @@ def per_device(devices: pd.DataFrame, column: str, heading: str) -> str:
 
 
 def log_axis(axis: Any, unit: str) -> None:
-    curves.log_axis(axis, *axis.get_view_interval(), unit)
+    least, most = axis.get_view_interval()
+    curves.log_axis(axis, least, most, unit)
 
 
 def longest(table: pd.DataFrame) -> pd.DataFrame:

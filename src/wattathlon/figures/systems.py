@@ -7,6 +7,8 @@ from typing import Any
 
 from matplotlib.colors import to_rgb
 
+from wattathlon.figures.theme import lightness
+
 # Seaborn's `colorblind` without its yellow and pink, which are lost on white, then darker ones.
 PALETTE = [
     to_rgb(colour)
@@ -17,8 +19,6 @@ PALETTE = [
 ]
 # Crosses, stars and a triangle that points down have meanings of their own.
 SHAPES = "osD^<>Ppdh"
-BAR_PALER = 0.35
-"""A bar or a cell is this much paler, so that a hatch or a text shows on it."""
 Styles = dict[str, dict[str, Any]]
 _STUDY: ContextVar[tuple[str, ...]] = ContextVar("systems", default=())
 
@@ -77,6 +77,11 @@ def series_looks(systems: Iterable[str], series: Iterable[str], numbers: Mapping
             colour = others[(index - 1) % len(others)]
         styles[name] = {"color": colour, "marker": look(number + index)["marker"]}
     return styles
+
+
+def tint(colour: Any) -> tuple[float, float, float]:
+    """Make a colour pale enough for a hatch or a text to show on it."""
+    return paler(colour, max(0.25, 1 - 0.38 / (1 - lightness(colour))))
 
 
 def paler(colour: Any, share: float) -> tuple[float, float, float]:

@@ -125,6 +125,10 @@ def line_style(basis: str) -> Any:
     return "-" if basis == MEASURED else (0, (4, 1.5))
 
 
+def lightness(colour: Any) -> float:
+    return sum(part * weight for part, weight in zip(to_rgb(colour), (0.3, 0.59, 0.11), strict=True))
+
+
 def face(colour: Any, basis: str) -> Any:
     return colour if basis == MEASURED else "white"
 
@@ -132,7 +136,7 @@ def face(colour: Any, basis: str) -> Any:
 def edged_line(colour: Any, basis: str) -> dict[str, Any]:
     """A pale line gets a dark edge, or it would be lost on white and on shading."""
     style = {"color": colour, "linestyle": line_style(basis), "linewidth": 1}
-    pale = sum(part * weight for part, weight in zip(to_rgb(colour), (0.3, 0.59, 0.11), strict=True)) > 0.65
+    pale = lightness(colour) > 0.65
     return {**style, "path_effects": [withStroke(linewidth=1.9, foreground=INK)]} if pale else style
 
 

@@ -66,8 +66,8 @@ def _power(ax: Axes, bins: pd.DataFrame, colour: Any, basis: str, room: float) -
     """Draw each bin's mean, and behind it the band that keeps a peak shorter than a bin in sight."""
     least_w, peak_w = (bins.get(name, bins.power_w).fillna(bins.power_w) for name in ("least_w", "peak_w"))
     if (peak_w - least_w).max() > NARROWEST_BAND * peak_w.max():
-        ends_w = (np.repeat(own.to_numpy(), 2) for own in (least_w, peak_w))
-        ax.fill_between(_both_ends_s(bins), *ends_w, color=colour, gid=BAND, zorder=1.5, **BAND_STYLE)
+        low_w, high_w = (np.repeat(own.to_numpy(), 2) for own in (least_w, peak_w))
+        ax.fill_between(_both_ends_s(bins), low_w, high_w, color=colour, gid=BAND, zorder=1.5, **BAND_STYLE)
     style = edged_line(colour, basis)
     sns.lineplot(_steps(bins), x="time_s", y="power_w", units="piece", estimator=None, sort=False, ax=ax, **style)
     ax.set_ylim(min(0, 1.08 * least_w.min()), max(room * peak_w.max(), 1e-3))

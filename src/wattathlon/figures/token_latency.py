@@ -8,7 +8,7 @@ from wattathlon.analysis.llm_cells import LENGTHS, MODEL, best_covered, lengths_
 from wattathlon.figures.bars import BESIDE_COLUMNS_IN, column, fill
 from wattathlon.figures.lettering import SMALL_PT
 from wattathlon.figures.rows import Name, row_panels
-from wattathlon.figures.systems import BAR_PALER, paler, system_colours
+from wattathlon.figures.systems import system_colours, tint
 from wattathlon.figures.theme import INK, error_bar, label, number, percent, shorten
 
 MOST_MODELS = 4
@@ -23,7 +23,7 @@ def plot_token_latency(table: pd.DataFrame) -> Figure:
     for ax, cell in zip(axes[:, 0], cells, strict=True):
         ends = []
         for position, row in enumerate(cell.to_dict("records")):
-            ax.barh(position, row["per_token_s"], 0.7, **fill(paler(colours[row["system"]], BAR_PALER), row["basis"]))
+            ax.barh(position, row["per_token_s"], 0.7, **fill(tint(colours[row["system"]]), row["basis"]))
             ends.append(error_bar(ax, row["per_token_s"], row["per_token_s_uncertainty"], position))
         ax.set_xlim(0, 1.03 * max(ends))
         _describe(ax, cell)

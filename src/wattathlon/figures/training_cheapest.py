@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from wattathlon.analysis.training_cheapest import FEWEST, MORE, ONLY, TIE
 from wattathlon.figures.bars import fill, note
 from wattathlon.figures.rows import row_panels
-from wattathlon.figures.systems import BAR_PALER, paler
+from wattathlon.figures.systems import paler, tint
 from wattathlon.figures.theme import error_bar, joules, shorten
 from wattathlon.figures.training_style import bar_axis, colours_of, explain_doubt, point_names, row_names
 
@@ -22,7 +22,7 @@ def plot_training_fewest_joules(table: pd.DataFrame) -> Figure:
     for ax, ((goal, scope, basis), panel) in zip(axes[:, 0], panels, strict=True):
         ends = []
         for position, row in enumerate(panel.to_dict("records")):
-            colour = paler(colours[row["system"]], 0.7 if row["verdict"] == MORE else BAR_PALER)
+            colour = paler(tint(colours[row["system"]]), 0.6 * (row["verdict"] == MORE))
             ax.barh(position, row["energy_j"], 0.6, **fill(colour, str(basis)))
             ends.append(error_bar(ax, row["energy_j"], row["energy_j_uncertainty"], position))
             tied = row["verdict"] == FEWEST and row["runner_up_ties"]

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from wattathlon.figures.bars import fill, note
 from wattathlon.figures.rows import row_panels
-from wattathlon.figures.systems import BAR_PALER, Styles, paler
+from wattathlon.figures.systems import Styles, tint
 from wattathlon.figures.theme import error_bar, number, why_missing
 from wattathlon.figures.training_style import bar_axis, colours_of, explain_doubt, point_names, row_names
 
@@ -22,7 +22,7 @@ def plot_training_throughput(table: pd.DataFrame) -> Figure:
                 ax,
                 panel,
                 kind,
-                {system: fill(paler(colour, BAR_PALER), str(basis)) for system, colour in colours.items()},
+                {system: fill(tint(colour), str(basis)) for system, colour in colours.items()},
             )
             ax.set_title(f"{basis}, {'per device' if kind else 'all devices'}")
     explain_doubt(figure, table)

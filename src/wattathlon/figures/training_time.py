@@ -13,7 +13,7 @@ from wattathlon.attribution.tree import MISSING
 from wattathlon.figures.bars import fill, note
 from wattathlon.figures.lettering import SMALL_PT
 from wattathlon.figures.rows import row_panels
-from wattathlon.figures.systems import BAR_PALER, paler
+from wattathlon.figures.systems import tint
 from wattathlon.figures.theme import error_bar, joules, number, shorten
 from wattathlon.figures.training_style import bar_axis, colours_of, explain_doubt, point_names, row_names
 
@@ -52,7 +52,7 @@ def _bars(
     for position, row in enumerate(panel.to_dict("records")):
         value, spent, compiling = row[column], row[f"spent_{unit}"], row[f"compile_{unit}"]
         if pd.notna(value):
-            ax.barh(position, value, 0.6, **fill(paler(colours[row["system"]], BAR_PALER), basis))
+            ax.barh(position, value, 0.6, **fill(tint(colours[row["system"]]), basis))
             end = error_bar(ax, value, row[f"{column}_uncertainty"], position)
             text = written(value) + (f"\ncompile {written(compiling)}" if pd.notna(compiling) else "")
         elif pd.notna(spent):

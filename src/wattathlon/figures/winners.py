@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -13,9 +14,9 @@ from matplotlib.patches import Patch, Rectangle
 from wattathlon.analysis.llm_cells import LENGTHS, MODEL, best_covered, model_name
 from wattathlon.analysis.results import show
 from wattathlon.analysis.winners import CHEAPEST, TIE, UNCONTESTED, UNITS, WINNER
-from wattathlon.figures.layout import add_legend, add_small_print, panel_grid
+from wattathlon.figures.layout import PAGE_IN, add_legend, add_small_print, panel_grid
 from wattathlon.figures.lettering import SMALL_PT, width_in
-from wattathlon.figures.systems import BAR_PALER, paler, system_colours
+from wattathlon.figures.systems import paler, system_colours, tint
 from wattathlon.figures.theme import HATCHES, INK, WIDTH_IN, new_figure, number, shorten
 
 MOST_MODELS, MOST_BATCHES, MOST_LENGTHS = 5, 8, 8
@@ -27,9 +28,45 @@ HALVES: dict[str, Any] = {"fillstyle": "top", "mfc": "grey", "mfcalt": "lightgre
 STOPPED = {"out of memory": "x", "unsupported": "_", "failed": "+"}
 
 
+@dataclass(frozen=True)
+class _Grid:
+    """The panels that each model has, and their cells."""
+
+    kinds: list[Any]
+    batches: list[Any]
+    lengths: list[Any]
+
+    @classmethod
+    def of(cls, shown: pd.DataFrame) -> "_Grid":
+        return cls(
+            [kind for kind, _ in shown.sort_index().groupby(KIND, sort=False)],
+            sorted(part.sequences.iloc[0] for part in best_covered(shown, ["sequences"], MOST_BATCHES)),
+            sorted(tuple(part[LENGTHS].iloc[0]) for part in best_covered(shown, LENGTHS, MOST_LENGTHS)),
+        )
+
+    @property
+    def across(self) -> int:
+        return 2 if len(self.kinds) == 4 else min(len(self.kinds), 3)
+
+    @property
+    def cell_in(self) -> float:
+        return (WIDTH_IN - 1.1) / self.across / len(self.batches)
+
+    @property
+    def size_pt(self) -> float:
+        return min(max(SMALL_PT * self.cell_in / width_in("(8.88kJ)"), LEAST_PT), SMALL_PT)
+
+    @property
+    def height_in(self) -> float:
+        return math.ceil(len(self.kinds) / self.across) * (0.62 + (0.04 + self.size_pt / 28) * len(self.lengths))
+
+
 def plot_winners(table: pd.DataFrame, small_print: Iterable[str] = ()) -> Figure:
     models = best_covered(table, MODEL, MOST_MODELS)
+    models = models[: max(int((PAGE_IN - 0.9) // _Grid.of(pd.concat(models)).height_in), 1)]
     shown = pd.concat(models)
+    grid = _Grid.of(shown)
+    kinds, batches, lengths, across, size_pt = grid.kinds, grid.batches, grid.lengths, grid.across, grid.size_pt
     firsts = (
         shown.system[shown.outcome.isin(LEADING)]
         .value_counts()
@@ -37,15 +74,8 @@ def plot_winners(table: pd.DataFrame, small_print: Iterable[str] = ()) -> Figure
         .sort_values(ascending=False, kind="stable")
     )
     colours = system_colours([*firsts.index, *sorted(set(shown.system))])
-    batches = sorted(part.sequences.iloc[0] for part in best_covered(shown, ["sequences"], MOST_BATCHES))
-    lengths = sorted(tuple(part[LENGTHS].iloc[0]) for part in best_covered(shown, LENGTHS, MOST_LENGTHS))
-    kinds = [kind for kind, _ in shown.sort_index().groupby(KIND, sort=False)]
-    across = 2 if len(kinds) == 4 else min(len(kinds), 3)
-    lines = math.ceil(len(kinds) / across)
-    cell_in = (WIDTH_IN - 1.1) / across / len(batches)
-    size_pt = min(max(SMALL_PT * cell_in / width_in("(8.88kJ)"), LEAST_PT), SMALL_PT)
-    codes = _codes(list(firsts.index), cell_in - 0.03, size_pt)
-    figure = new_figure(0.45 + len(models) * lines * (0.62 + (0.04 + size_pt / 28) * len(lengths)))
+    codes = _codes(list(firsts.index), grid.cell_in - 0.01, size_pt)
+    figure = new_figure(0.45 + len(models) * grid.height_in)
     axes = panel_grid(figure, len(kinds), across, len(models))
     for own_axes, model in zip(axes, models, strict=True):
         for index, (ax, kind) in enumerate(zip(own_axes, kinds, strict=True)):
@@ -57,7 +87,7 @@ def plot_winners(table: pd.DataFrame, small_print: Iterable[str] = ()) -> Figure
             if own.empty:
                 ax.text(0.5, 0.5, "no data", transform=ax.transAxes, ha="center", va="center", color="grey")
     axes[-1][max(len(kinds) - across, 0) // across * across].set_xlabel("Batch size")
-    axes[0][0].set_ylabel("Input + output\ntokens")
+    axes[0][0].set_ylabel("Input + output tokens" if len(lengths) > 3 else "Input + output\ntokens")
     add_small_print(figure, small_print)
     add_legend(figure, _keys(shown, colours, codes))
     return figure
@@ -98,7 +128,7 @@ def _cell(
     alone = (leading.outcome == UNCONTESTED).any()
     for index, (system, basis) in enumerate(zip(leading.system, leading.basis, strict=True)):
         style: dict[str, Any] = {
-            "facecolor": paler(colours[system], 0.85 if alone else BAR_PALER),
+            "facecolor": paler(tint(colours[system]), 0.75 * alone),
             "hatch": HATCHES.get(basis),
         }
         corner, height = (x, y + 1 - (index + 1) / len(leading)), 1 / len(leading)
@@ -126,7 +156,7 @@ def _keys(shown: pd.DataFrame, colours: dict[str, Any], codes: dict[str, str]) -
         label = (
             f"{name} (first nowhere)" if name not in codes else name if codes[name] == name else f"{codes[name]} {name}"
         )
-        keys[label] = Patch(facecolor=paler(colours[name], BAR_PALER))
+        keys[label] = Patch(facecolor=tint(colours[name]))
     if (shown.outcome == UNCONTESTED).any():
         keys["pale, (value): uncontested"] = Patch(facecolor="#E8E8E8")
     if (shown.outcome == TIE).any():
