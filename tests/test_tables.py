@@ -235,6 +235,30 @@ def test_phases_take_their_day_from_a_column(tmp_path):
     assert (phases.start_ns, phases.end_ns) == (START.timestamp() * 10**9, (START.timestamp() + 120) * 10**9)
 
 
+@pytest.mark.parametrize("row", ["Datum;Uhrzeit;kW|{day};{time};{kw}", "Heure;Jour;kW|{time};{day};{kw}"])
+def test_a_column_of_dates_beside_the_times_counts_whatever_its_name(tmp_path, row):
+    header, row = row.split("|")
+    rows = [row.format(day=f"{day}.03.2025", time="13:05:58", kw=day) for day in (14, 15, 17)]
+    recording = read_path(table(tmp_path, " / ".join([header, *rows])), "UTC", Layout(start="2025-03-17"))
+    assert recording.samples["power"].time_ns.tolist() == [(START.timestamp() + 86400 * n) * 10**9 for n in (0, 1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "joules"),
+    [
+        ("links_w,rechts_w,Summe (W)", [[100] * 4, [200] * 4, [300] * 4], 900),
+        ("links_w,rechts_w,Halle (kW)", [[100, 150, 110, 100], [200, 260, 200, 200], [0.3, 0.411, 0.31, 0.3]], 1021),
+        ("links_j,rechts_j,halle_j", [[0, 100, 300, 400], [50, 100, 150, 200], [7, 157, 407, 557]], 550),
+        ("links_w,rechts_w,halle_w", [[100] * 4, [200] * 4, [300] * 4], 1800),
+        ("links_w,rechts_w,halle_w", [[100, 150, 110, 100], [200, 260, 200, 200], [400, 510, 410, 400]], 2340),
+        ("feed_a_w,feed_b_w,lamp_w", [[902, 1202, 902, 902], [900, 1200, 900, 900], [2] * 4], 6012),
+    ],
+)
+def test_a_column_that_is_the_others_sum_is_not_added_to_them(tmp_path, header, columns, joules):
+    rows = [",".join(map(str, row)) for row in zip(range(4), *columns, strict=True)]
+    assert energy_of(table(tmp_path, " / ".join([f"time,{header}", *rows])))["energy_j"] == approx(joules)
+
+
 def test_columns_of_unknown_kinds_are_added_with_a_warning(tmp_path):
     summary = energy_of(table(tmp_path, "time,left_w,right_w / 0,1,2 / 1,1,2"))
     assert (summary["energy_j"], summary["boundary"]) == (approx(3), None)

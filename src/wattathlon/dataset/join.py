@@ -59,7 +59,8 @@ def check_clocks(parts: Mapping[str, Recording]) -> None:
         if part.clock == NO_CLOCK:
             raise InputError(f"{label}: it has no times to join it by. Give {option('interval_s')} and --start.")
         if part.clock == OWN_CLOCK and len(clocks) > 1:
-            raise InputError(f"{label}: its times have no date, but the others' have. Give {option('start')}.")
+            remedy = f"Give {option('start')}: when its clock read zero, or the day of its first row."
+            raise InputError(f"{label}: its times have no date, but the others' have. {remedy}")
         if not part.zone_known and any(other.zone_known for other in parts.values() if other.clock == part.clock):
             raise InputError(f"{label}: its times have no zone: time zone needed. Add {ZONE_OPTION}.")
 

@@ -14,6 +14,7 @@ from wattathlon.readers.layout import Layout, option
 from wattathlon.readers.naming import UNKNOWN, UNNAMED, is_about_power, is_consumption, load_name, subsystem_of, unit_in
 from wattathlon.readers.polls import Polls, Record, Table, cells_of, has_line
 from wattathlon.readers.recording import Integers, Recording
+from wattathlon.readers.table_tree import added_blindly
 from wattathlon.record.units import quantity_of
 
 FORMAT = "dcdbquery"
@@ -65,10 +66,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
         builder.refuse_falling_counter(builder.recording.meters[-1])
     unknown = [".".join(root) for root in roots if not kinds[root]]
     if unknown and len({re.sub(r"\d+", "", ".".join(root)) for root in roots}) > 1:
-        builder.recording.warnings.append(
-            f"nothing says what {', '.join(unknown)} enclose(s), so each is added to the other meters. "
-            "If one includes another, set `parent` under `meters` in a platform file"
-        )
+        builder.recording.warnings.append(added_blindly(unknown))
     return builder.finish(
         f"Query sensors of power or energy with no function, or give one's unit with {option('unit')}."
     )

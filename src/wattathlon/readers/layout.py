@@ -45,7 +45,7 @@ class Layout(Section):
     time_format: Name | None = None
     """A `strptime` format, for times that are spelled in no usual way."""
     start: Name | None = None
-    """When the log's own clock read zero, or the day of a log that has only times of day."""
+    """When the log's own clock read zero, or the day of the first row of a log that has only times of day."""
     interval_s: Annotated[Positive, seconds_between(1e-9, 1e7)] | None = None
     """The time between samples, for a log with no times."""
     clock_offset_s: Annotated[Number, seconds_between(-2e9, 2e9)] | None = None

@@ -28,6 +28,7 @@ from wattathlon.readers.rows import find_header
 from wattathlon.readers.steps import are_evenly_spread, steps_of
 from wattathlon.readers.table_axes import device_columns, refuse_own_times, time_column, window_columns
 from wattathlon.readers.table_tree import TOTAL, arranged
+from wattathlon.readers.times import date_column
 from wattathlon.readers.turns import count_turns
 from wattathlon.record.meter import Meter
 from wattathlon.record.units import quantity_of, spelled
@@ -68,7 +69,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
     candidates = _candidates(builder, devices, by_columns)
     chosen = _mapped(candidates, builder) if layout.columns else _recognised(candidates, builder)
     refuse_own_times(builder, list(dict.fromkeys(one.name for one in chosen)))
-    meters, window_ns = arranged(_meters(chosen, layout), builder.recording.warnings), _windows_ns(builder, zone)
+    meters, window_ns = _meters(chosen, layout), _windows_ns(builder, zone)
     for meter, candidate in sorted(zip(meters, chosen, strict=True), key=lambda pair: pair[0].name != pair[0].group):
         rows, among = candidate.rows, _own_rows(builder, candidate, len(chosen) > 1)
         per_row = layout.per_row is None and meter.quantity == "energy" and PER_ROW.search(words(candidate.label))
@@ -76,6 +77,7 @@ def read(paths: dict[str, Path], zone: str | None, layout: Layout) -> Recording:
             meter = replace(meter, quantity=f"window_{meter.quantity}")
         builder.add(meter, candidate.column, rows, None if window_ns is None else window_ns[rows], among)
     recording = builder.finish(f"Name one with {option('columns')}.")
+    recording.meters = arranged(recording.meters, recording.warnings, recording.samples)
     for meter in recording.meters:
         _refuse_several_devices(grid.path, meter, recording, layout)
         builder.refuse_falling_counter(meter)
@@ -95,7 +97,13 @@ def _windows_ns(builder: Builder, zone: str | None) -> Integers | None:
 
 def _candidates(builder: Builder, devices: dict[str, Integers], by_columns: list[str]) -> list[Candidate]:
     grid, unit_column = builder.grid, builder.grid.find("units?")
-    axes = (builder.time_column, *(window_columns(grid) or ()), *by_columns, unit_column)
+    axes = (
+        builder.time_column,
+        *(window_columns(grid) or ()),
+        *by_columns,
+        unit_column,
+        date_column(grid, builder.time_column),
+    )
     columns = [name for name in grid.columns if name not in axes and not name.startswith("#")]
     columns = [name for name in columns if is_numeric(grid, name) or unit_in(name)[0] or is_about_power(name)]
     found, units = [], distinct(grid.columns[unit_column]) if unit_column and columns else None

@@ -13,6 +13,7 @@ from wattathlon.readers.naming import is_about_power, unit_in
 from wattathlon.readers.numbers import is_numeric
 from wattathlon.readers.phase_table import END, START
 from wattathlon.readers.texts import encoded
+from wattathlon.readers.times import date_column
 from wattathlon.readers.turns import count_turns
 
 TIME = (
@@ -60,7 +61,8 @@ def device_columns(builder: Builder) -> list[str]:
     grid, layout = builder.grid, builder.layout
     if layout.device_column or layout.devices:
         return [grid.named(name, "device_column") for name in layout.device_column or []]
-    skipped = {builder.time_column, *(window_columns(grid) or ()), grid.find("units?"), grid.find("date|day")}
+    time = builder.time_column
+    skipped = {time, *(window_columns(grid) or ()), grid.find("units?"), date_column(grid, time)}
     mapped = {words(column) for column in layout.columns.values()}
     others = [name for name in grid.columns if name not in skipped and words(name) not in mapped]
     cells = {name: grid.columns[name] for name in others if not (unit_in(name)[0] or is_about_power(name))}

@@ -32,6 +32,7 @@ ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*"
 COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)[T_ -]?(\d\d)(\d\d)(\d\d)(\D.*)?$"
 COMPACT_SHAPE = r"(?s)\d{8}[T_ -]?\d{6}(\D.*)?"
 DATE_ALONE = r"[^:]*\d[^:]*"
+DATE = r"(\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d\d[-./]\d\d[-./]\d\d)([T ]00:00(:00)?)?"
 CLOCK = ("hour", "minute", "second", "fraction")
 STAMP = (
     r"(?i)^'?(?P<date>|.*?\D)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
@@ -39,9 +40,18 @@ STAMP = (
 )
 
 
+def date_column(grid: Grid, time_column: str | None) -> str | None:
+    """Return the column that is named as a date, or else one that holds dates and stands beside the times."""
+    names = list(grid.columns)
+    place = names.index(time_column) if time_column and len(grid) else None
+    beside = [] if place is None else [*names[:place][-1:], *names[place + 1 :][:1]]
+    dated = (name for name in beside if matches(grid.columns[name][:100], DATE).mean() > 0.5)
+    return grid.find("date|day") or next(dated, None)
+
+
 def with_whole_times(grid: Grid, column: str) -> Grid:
     """Put the date, AM or PM, and zone that stand in columns of their own into a column of times."""
-    cells, day = grid.columns[column], grid.find("date|day")
+    cells, day = grid.columns[column], date_column(grid, column)
     if not matches(cells[:1], r".*\d:\d\d.*").all():
         return grid
     parts = [cells, *(grid.columns[name] for pattern in AFTER_THE_TIME if (name := grid.find(pattern)))]
