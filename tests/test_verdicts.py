@@ -74,6 +74,13 @@ def test_throttling_is_found_and_idling_is_none(tmp_path, reasons, checks):
     assert ("gpu0 throttled for 50% of other" in str(summary["warnings"])) == bool(checks)
 
 
+@pytest.mark.parametrize("status", [0, 1, 2, 4])
+def test_every_bit_of_an_amd_log_is_a_limit(tmp_path, status):
+    rows = "".join(f"{1_700_000_000 + t},0,300,{status}\n" for t in range(60))
+    summary = energy_of(write(tmp_path / "amd.csv", f"timestamp,gpu,socket_power,throttle_status\n{rows}"))
+    assert (summary["format"], failed(summary)[1]) == ("amd-smi", {"throttling"} if status else set())
+
+
 @pytest.mark.parametrize(
     ("details", "checks"),
     [

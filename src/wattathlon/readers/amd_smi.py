@@ -31,6 +31,7 @@ COLUMNS = Columns(
         "power_limit": "max power|pwr cap",
         "throttling": "(power )?throttle status",
     },
+    throttling_unit="1",
 )
 OWN_COLUMN = re.compile(r"(current |average )?socket power|xcp|gfx( clk| clock| activity)?|hotspot( temperature)?")
 """Other tools have a `power_usage` or a `total_energy_consumption` too, in other units."""

@@ -31,6 +31,8 @@ class Columns:
     """The counter comes first. The first that has values is named after the device, the others by their keys."""
     conditions: Mapping[str, str] = field(default_factory=dict)
     memory_unit: str = "MiB"
+    throttling_unit: str | None = None
+    """`1` where any value but zero is a limit. NVIDIA's lowest bits are none."""
 
     def add(self, builder: Builder, load: Meter, rows: Integers) -> None:
         for number, (kind, column) in enumerate((self.working(builder, rows) or self.found(builder.grid)).items()):
@@ -54,7 +56,7 @@ class Columns:
         for name, pattern in self.conditions.items():
             if column := builder.grid.find(pattern):
                 quantity = CONDITION_QUANTITIES.get(name, name)
-                unit = self.memory_unit if quantity == "memory" else None
+                unit = {"memory": self.memory_unit, "throttling": self.throttling_unit}.get(quantity)
                 builder.add(load.condition(name, quantity, unit), column, rows)
 
 
