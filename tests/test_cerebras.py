@@ -13,6 +13,7 @@ from helpers import ROOT, by_name, cli, energy_of, warned, write
 from wattathlon.errors import InputError
 from wattathlon.launch import local
 from wattathlon.readers import read_path
+from wattathlon.readers.layout import Layout
 from wattathlon.study.ledger import Ledger
 from wattathlon.study.plan import load_plan
 
@@ -225,3 +226,14 @@ def test_a_platforms_export_that_misses_the_log_is_named_with_the_likely_offset(
     platform.write_text(platform.read_text().replace("subsystem: worker", "subsystem: worker\n    path: late.csv"))
     summary = energy_of(phases=run_log(tmp_path), zone="America/Chicago", platform_path=platform)
     assert (summary["energy_j"], warned(summary, "telemetry.worker", "2 h behind")) == (None, True)
+
+
+def test_energy_says_what_it_takes_of_a_platform_file_and_what_not(tmp_path):
+    export = "".join(f"2025-03-14T{14 + minute // 60}:{minute % 60:02}:00Z,1\n" for minute in range(120))
+    write(tmp_path / "export.csv", f"time,kW\n{export}")
+    logs = f"logs: [{{path: {run_log(tmp_path).name}, benchmark: b, timezone: America/Chicago}}]"
+    platform = write(tmp_path / "site.yaml", f"telemetry: {{wafer: {{path: export.csv}}}}\n{logs}")
+    assert energy_of(phases=run_log(tmp_path), platform_path=platform)["energy_j"] == approx((540 - 120) * 1000)
+    assert warned(energy_of(platform_path=platform), "all of the telemetry", "--phases")
+    with pytest.raises(InputError, match="give each entry its `clock_offset_s`"):
+        energy_of(phases=run_log(tmp_path), platform_path=platform, layout=Layout(clock_offset_s=5))

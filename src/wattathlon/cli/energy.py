@@ -1,18 +1,16 @@
 """`wattathlon energy`."""
 
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from pydantic import ValidationError
 
-from wattathlon.attribution.checks import FULL_COVERAGE
 from wattathlon.attribution.joining import Json
 from wattathlon.attribution.summary import summarise
-from wattathlon.attribution.tree import scope
-from wattathlon.attribution.verdict import describe_level
-from wattathlon.cli.tables import print_table
+from wattathlon.cli.energy_tables import print_summary
 from wattathlon.dataset.trace import Trace
 from wattathlon.errors import InputError
+from wattathlon.files import expanded
 from wattathlon.readers.clock import zone_problem
 from wattathlon.readers.layout import PLAIN, Layout, option
 from wattathlon.readers.naming import UNNAMED, load_name
@@ -21,8 +19,7 @@ from wattathlon.study.document import Document, explain
 from wattathlon.study.platforms import load_platform
 from wattathlon.study.spec import Platform
 
-COLUMNS = ("duration_s", "energy_j", "uncertainty_j", "mean_w")
-HEADINGS = ("time (s)", "energy (J)", "+/- (J)", "mean (W)", "coverage")
+__all__ = ["energy_and_plot", "energy_of", "layout_of", "print_summary", "with_telemetry"]
 
 
 def energy_of(
@@ -38,7 +35,17 @@ def energy_of(
     if not paths and not phases and not (platform and platform.telemetry):
         raise InputError("PATH: nothing to read. Name a recording or a log, or give --phases LOG.")
     paths, fetcher = with_telemetry(paths, platform, platform_path, zone)
-    return summarise(paths, phases, zone, method, layout, platform, fetcher, kept)
+    if not paths and layout.clock_offset_s is not None:
+        remedy = "For telemetry, give each entry its `clock_offset_s`."
+        raise InputError(f"--clock-offset: it is for the clock of a PATH, and there is none. {remedy}")
+    logs = platform.logs if platform and not paths else []
+    if phases and platform_path and not zone:
+        zones = {(platform_path.parent / expanded(log.path)).resolve(): log.timezone for log in logs}
+        zone = zones.get(phases.resolve())
+    summary = summarise(paths, phases, zone, method, layout, platform, fetcher, kept)
+    if logs and not phases:
+        summary["warnings"].append(f"this is all of the telemetry. For a job's part, add --phases {logs[0].path}")
+    return summary
 
 
 def with_telemetry(
@@ -83,52 +90,3 @@ def layout_of(columns: list[str], units: list[str], header: str | None, **given:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{option(str(problem['loc'][0])).split()[0]}: {explain(problem)}") from None
-
-
-def print_summary(summary: Json, file: TextIO) -> None:
-    def numbers(row: Json) -> list[str]:
-        return [*(_number(row[column]) for column in COLUMNS), f"{row['coverage']:.1%}"]
-
-    if summary["meters"]:
-        rows = [
-            [m["name"], m["subsystem"], m["basis"] if m["counted"] else "not counted", *numbers(m)]
-            for m in summary["meters"]
-        ]
-        print_table(["meter", "subsystem", "basis", *HEADINGS], rows, 3, file)
-        print(file=file)
-    for heading, phases in (
-        ("phase", [*summary["phases"], summary["other"]]),
-        ("overlay", summary["overlays"]),
-    ):
-        rows = [[phase["name"], phase["basis"], *numbers(phase)] for phase in phases if phase]
-        if rows:
-            print_table([heading, "basis", *HEADINGS], rows, 2, file)
-            print(file=file)
-    _print_subsystems([phase for phase in [*summary["phases"], summary["other"]] if phase], file)
-    if summary["energy_j"] is None:
-        print("Total: unknown.", file=file)
-    else:
-        covered = scope(summary["boundary"], summary["covers"]) if summary["boundary"] else "not stated"
-        total = f"{_number(summary['energy_j'])} J"
-        total += f" +/- {_number(summary['uncertainty_j'])} J (95%)" if summary["uncertainty_j"] is not None else ""
-        total += f" in {_number(summary['duration_s'])} s" if summary["duration_s"] else ""
-        if summary["coverage"] < FULL_COVERAGE:
-            total = f"incomplete, since a meter covers only {summary['coverage']:.1%} of the time: {total}"
-        print(f"Total: {total}, {summary['basis']}. Boundary: {covered}.", file=file)
-    if verdict := summary["verdict"]:
-        print(verdict["summary"], describe_level(verdict["level"], verdict["held_back_by"]), sep="\n", file=file)
-    for warning in summary["warnings"]:
-        print(f"Warning: {warning}", file=file)
-
-
-def _print_subsystems(phases: list[Json], file: TextIO) -> None:
-    """One phase or one subsystem would only repeat the tables above."""
-    names = list(dict.fromkeys(name for phase in phases for name in phase["subsystems"]))
-    if len(names) > 1 and len(phases) > 1:
-        rows = [[phase["name"], *(_number(phase["subsystems"].get(name)) for name in names)] for phase in phases]
-        print_table(["phase", *(f"{name} (J)" for name in names)], rows, 1, file)
-        print(file=file)
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.3f}"
