@@ -176,3 +176,10 @@ def test_a_trace_keeps_everything_to_the_nanosecond(tmp_path):
     with xr.open_dataset(tmp_path / "trace.nc") as plain:
         assert plain.row_size.values.tolist() == [2, 3]
         assert plain.time.values[0] == np.datetime64(ns(1e-9), "ns")
+
+
+def test_units_of_work_that_differ_by_a_hyphen_are_both_kept(tmp_path):
+    marks = [interval("train", 1, 2, work={"a-b": 3, "a_b": 5})]
+    study = study_of(tmp_path, recording_of({gauge(): [100] * 4}, marks, attempts=[attempt("r", 0, 3)]))
+    done = {study[name].long_name: study[name].sel(phase="train").item() for name in study if name.startswith("work_")}
+    assert done == {"work done: a-b": 3, "work done: a_b": 5}

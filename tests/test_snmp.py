@@ -112,7 +112,7 @@ def test_the_entry_chooses_what_is_read(pdu, entry, watts):
         ({"vendor": "sentry4", "pdu": "2"}, "3.2.2 as unavailable"),
         ({"vendor": "raritan", "outlets": ["4"]}, "unavailable"),
         ({"vendor": "raritan", "outlets": ["5"]}, "unavailable"),
-        ({"vendor": "raritan", "outlets": ["6"]}, "no number at 1.3.6.1.4.1.13742.6.3.5.4.1.7.1.6.5"),
+        ({"vendor": "raritan", "outlets": ["6"]}, "no number of decimal digits at 1.3.6.1.4.1.13742.6.3.5.4.1.7.1.6.5"),
         ({"vendor": "raritan", "pdu": "9"}, "Check `vendor`"),
         ({"oid": f"{OWN}.5.0", "unit": "W"}, "no number"),
         ({"oid": f"{OWN}.6.0", "unit": "W"}, "no number"),

@@ -19,7 +19,7 @@ from wattathlon.record.format import COMPLETE, Attempt
 from wattathlon.record.meter import Meter
 from wattathlon.workloads.endpoint.parameters import SERVICE, location_of
 
-COMPILED_FROM = 2**21
+ALONE_COMPILED_FROM = 2**21
 """For fewer samples of one meter, loading the compiled kernel takes longer than it saves."""
 
 
@@ -52,7 +52,9 @@ class Entry:
 
 def integrate(meter: Meter, series: Series, recording: Recording, sheet: Sheet, kernel: Kernel = trapezoid) -> Integral:
     windows = sheet.windows()
-    integral = Integrator.of(meter, recording, windows).whole(series, compiled=series.time_ns.size >= COMPILED_FROM)
+    integral = Integrator.of(meter, recording, windows).whole(
+        series, compiled=series.time_ns.size >= ALONE_COMPILED_FROM
+    )
     if kernel is trapezoid:
         return integral
     return Integral(*windows.integrate(curve_of(meter, series), kernel), integral.errors)

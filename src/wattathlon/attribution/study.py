@@ -21,7 +21,7 @@ from wattathlon.attribution.tree import ABSENT
 from wattathlon.attribution.uncertainty import ERRORS, accuracy_of, instrument_of
 from wattathlon.dataset import netcdf
 from wattathlon.dataset.netcdf import texts, write_netcdf
-from wattathlon.files import slug
+from wattathlon.files import digest, slug
 from wattathlon.readers.recording import WALL_CLOCK, Recording
 from wattathlon.record.meter import Meter
 from wattathlon.study.discovery import study_attributes
@@ -131,10 +131,11 @@ def _work(grid: Grid) -> Variables:
         return lambda entry: [cell.work.get(unit, np.nan) for cell in entry.account.cells]
 
     own = sorted({unit for entry in grid.entries for cell in entry.account.cells for unit in cell.work} - WORK.keys())
-    names = {
-        **{unit: unit for unit in WORK},
-        **{unit: f"work_{slug(unit).replace('-', '_')}" for unit in own},
-    }
+    names = {unit: unit for unit in WORK}
+    for unit in sorted(own, key=lambda unit: "-" in unit):
+        name = f"work_{slug(unit).replace('-', '_')}"
+        names[unit] = f"{name}_{digest(unit, 6)}" if name in names.values() else name
+    names = {unit: names[unit] for unit in [*WORK, *own]}
     return {
         name: grid.spread("phase", counts(unit), np.nan, f"work done: {unit}", WORK.get(unit, "1"))
         for unit, name in names.items()

@@ -47,8 +47,10 @@ def summarise(
     `kept` is given the traces.
     """
 
+    nodes = platform.system_nodes if platform else None
+
     def by_trapezoid(recording: Recording) -> Json:
-        return summarise_trace(make_trace(recording, platform or Platform()))
+        return summarise_trace(make_trace(recording, platform or Platform()), system_nodes=nodes)
 
     if layout.phases and not phases and not any(map(recording_folder, paths)):
         raise InputError("--phase: there is no text to search. Name the log with --phases LOG.")
@@ -59,7 +61,6 @@ def summarise(
     traces = traces_of(paths, phases, zone, method, layout, platform, telemetry)
     if kept is not None:
         kept |= traces
-    nodes = platform.system_nodes if platform else None
     summaries = {path: summarise_trace(trace, method, nodes) for path, trace in traces.items()}
     summary = next(iter(summaries.values())) if len(summaries) == 1 else add_up(summaries)
     if sum(not trace.recording.attempts for trace in traces.values()) > 1:

@@ -12,7 +12,7 @@ from wattathlon.errors import InputError
 from wattathlon.files import parse_json
 from wattathlon.readers import mllog
 from wattathlon.readers.matching import STREAM, Line, expressions, phases_in, plain
-from wattathlon.readers.mlperf_training_logs import EDGE, _intervals
+from wattathlon.readers.mlperf_training_logs import EDGE, intervals_of
 from wattathlon.readers.phase_pattern import PhasePattern, Phases
 from wattathlon.readers.recording import Interval
 from wattathlon.record.format import COMPLETE, LINES_FOLDER, Attempt
@@ -111,7 +111,7 @@ def _mllog(output: Output, attempt: Attempt, warnings: list[str]) -> list[Interv
     stop = next((event for event in edges if event.key == "run_stop"), None)
     end_ns = round(stop.time_ms * 1000) * 1000 if stop else attempt.end_ns or attempt.start_ns
     try:
-        return _intervals(edges, end_ns, stop is not None, NAME, warnings)
+        return intervals_of(edges, end_ns, stop is not None, NAME, warnings)
     except InputError as error:
         warnings.append(str(error))
         return []

@@ -69,11 +69,11 @@ def read_result(path: Path, warnings: list[str]) -> Result:
     warnings += [f"{path.name}: {reason}"] if reason else []
     benchmark = next((str(event.value) for event in events if event.key == "submission_benchmark"), "")
     attempt = Attempt(Run("", "", "imported"), start_ns, end_ns, status, reason, {"benchmark": benchmark})
-    intervals = _with_samples(_intervals(edges, end_ns, bool(stops), path, warnings), events, path)
+    intervals = _with_samples(intervals_of(edges, end_ns, bool(stops), path, warnings), events, path)
     return Result(path, attempt, end_ns, intervals, benchmark)
 
 
-def _intervals(edges: list[Event], end_ns: int, stopped: bool, path: Path, warnings: list[str]) -> list[Interval]:
+def intervals_of(edges: list[Event], end_ns: int, stopped: bool, path: Path, warnings: list[str]) -> list[Interval]:
     """Every rank may log an edge, so the first start opens a phase and the first stop closes it."""
     opened: dict[str, int] = {}
     intervals = []
