@@ -139,7 +139,7 @@ def test_meters_are_shared_unless_whole_nodes_are_granted(tmp_path, queued, aske
 
 
 def test_a_split_sweep_outlives_the_terminal_and_is_collected(tmp_path, cluster, queued):
-    blocker = cluster.run("sbatch", "--parsable", "-N2", "--exclusive", "--wrap=sleep 500").strip()
+    blocker = cluster.run("sbatch", "--parsable", "-N2", "--exclusive", "--wrap=exec sleep 500").strip()
     benchmarks = {"mine": command(["sh", "-c", f"echo {{n}} >>{tmp_path}/count"], grid={"n": [1, 2, 3]})}
     study(tmp_path, benchmarks, cluster=queued(time_limit_min=10, run_s=200))
     with subprocess.Popen(
@@ -219,7 +219,7 @@ def test_doctor_looks_at_a_compute_node(tmp_path, queued, capsys):
 
 
 def test_a_queued_job_is_found_after_edits_a_new_name_and_a_move(tmp_path, cluster, login, queued):
-    blocker = cluster.run("sbatch", "--parsable", "-N2", "--exclusive", "--wrap=sleep 500").strip()
+    blocker = cluster.run("sbatch", "--parsable", "-N2", "--exclusive", "--wrap=exec sleep 500").strip()
     folder, benchmarks = tmp_path / "old", {"mine": command("true")}
     ssh = {"ssh": {"hosts": login.url, "config_file": "ssh_config"}}
     study(folder, benchmarks, cluster=queued() | ssh)

@@ -7,6 +7,7 @@ import sys
 from dataclasses import asdict
 
 import kills
+import psutil
 import pytest
 from pytest import approx
 
@@ -97,13 +98,16 @@ def test_f22_two_recorders_run_at_once_after_one_was_killed(tmp_path, nvml):
         assert not warned(summary, "damaged")
 
 
-def test_a_recorded_command_does_not_outlive_a_killed_record(tmp_path):
+@pytest.mark.parametrize("keeper_signal", [signal.SIGCONT, signal.SIGTERM])
+def test_a_recorded_command_does_not_outlive_a_killed_record(tmp_path, keeper_signal):
     variables = {kills.MARK: str(tmp_path / "host.lock")}
     command = [*WATTATHLON, "record", "-o", "r", "--", "sh", "-c", '("$@" &); sleep 600; true', "sh"]
     with subprocess.Popen(
         [*command, sys.executable, "-c", HANGING], cwd=tmp_path, env=os.environ | variables
     ) as record:
         wait_until((tmp_path / "hung").exists)
+        [keeper] = [one for one in psutil.Process(record.pid).children() if "keeper" in one.cmdline()]
+        keeper.send_signal(keeper_signal)
         record.kill()
     wait_until(lambda: not kills.processes_of(variables))
 

@@ -19,7 +19,8 @@ from typing import Iterable, Mapping
 PROC = Path("/proc")
 GRACE_S = 5.0
 # Only a shell waits, so that nothing runs or takes memory beside a measured workload.
-WAITING = 'read -r pid; read -r dismissed || exec "$@" "$pid"'
+# It outlasts the signal that a scheduler sends to a whole job, which misses a process that is just being started.
+WAITING = 'trap "" TERM INT HUP; read -r pid; read -r dismissed || exec "$@" "$pid"'
 
 
 class Keeper:
