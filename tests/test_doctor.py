@@ -1,7 +1,10 @@
 import json
 import re
+import sys
 
 from helpers import by_name, cli, write
+from wattathlon.cli.doctor import check_and_tell
+from wattathlon.site.examination import Findings
 from wattathlon.study.document import Document
 from wattathlon.study.platforms import load_platform
 
@@ -15,6 +18,15 @@ def test_it_reads_each_meter_once_and_drafts_a_platform_file_that_works(tmp_path
     draft.write_text(re.sub(r"(?m)^(  )?# (?=meters|\"|switch)", r"\1", draft.read_text()))
     assert {"gpu1", "switch"} <= load_platform(Document(draft)).meters.keys()
     assert "constant" in cli("record", "-o", tmp_path / "r", "--platform", draft, "--", "cat", draft, env=env).stdout
+
+
+def test_it_explains_the_seconds_that_the_cpu_model_reads(tmp_path, monkeypatch, capsys):
+    row = dict.fromkeys(("name", "group", "subsystem", "parent", "encloses"), "cpu")
+    row |= {"source": "cpu_model", "quantity": "cpu_time", "unit": "s", "basis": "modelled", "counted": True}
+    module = sys.modules[check_and_tell.__module__]
+    monkeypatch.setattr(module, "examine", lambda *_: Findings("here", meters=[row | {"reading": 508.3}]))
+    check_and_tell(None, tmp_path, None, False)
+    assert "508.3 s busy\nThe CPU model reads the time that all CPUs have been busy" in capsys.readouterr().out
 
 
 def test_it_says_what_of_a_platform_does_not_work(tmp_path):

@@ -17,6 +17,9 @@ from wattathlon.study.document import Document
 from wattathlon.study.platforms import SUFFIXES, load_platform, platform_files
 from wattathlon.study.spec import Platform
 
+CPU_TIME = (
+    "The CPU model reads the time that all CPUs have been busy since boot. Its watts follow from how fast that rises."
+)
 TO_FILL_IN = """\
   # bmc: {source: redfish, url: "https://BMC", user: USER, password_env: BMC_PASSWORD}
   # pdu: {source: snmp, address: PDU, vendor: apc, outlets: [1, 2], community_env: PDU_COMMUNITY}
@@ -84,18 +87,27 @@ def _print_findings(findings: Findings) -> None:
         [
             *(meter[key] or "-" for key in ("name", "source", "subsystem", "parent")),
             meter["basis"] if meter["counted"] else "not counted",
-            "no value" if meter["reading"] is None else f"{meter['reading']:.12g} {_times(meter['unit'])}",
+            _reading(meter),
         ]
         for meter in findings.meters
     ]
     if rows:
         print_table(["meter", "source", "subsystem", "inside", "basis", "reading"], rows, 5, sys.stdout)
+        if any(meter["quantity"] == "cpu_time" for meter in findings.meters):
+            print(CPU_TIME)
         print()
     for name, said in findings.telemetry.items():
         print(f"Telemetry {name}: {said}")
     for kind, texts in (("Note", findings.missing), ("Problem", findings.problems)):
         for text in texts:
             print(f"{kind}: {text}")
+
+
+def _reading(meter: dict[str, Any]) -> str:
+    if meter["reading"] is None:
+        return "no value"
+    meaning = " busy" if meter["quantity"] == "cpu_time" else ""
+    return f"{meter['reading']:.12g} {_times(meter['unit'])}{meaning}"
 
 
 def _times(unit: str) -> str:
