@@ -115,6 +115,19 @@ def test_two_platforms_are_matched_by_their_work(tmp_path, capsys):
     assert alone == [["rig", "A", "job", "size=1"], ["=new", "B", "job", "size=3"]]
     assert "-50.0%" in said
     assert "2 of 4 difference(s) exceed" in said
+    assert ("The environment is the same" in said, "not sound" in said) == (True, False)
+
+
+@pytest.mark.parametrize("wrapper", ["run --token planted-1234 -c 0", ["run", "--token", "planted-1234", "-c", "0"]])
+def test_doubtful_runs_and_a_wrapper_are_named(tmp_path, capsys, wrapper):
+    measured(tmp_path, "rig", THRICE, measure={})
+    wrapped = {"measure": {}, "platform_file": {"name": "new", "wrapper": wrapper}}
+    record(tmp_path, "new", runs_of("new", [1], 3), hour=1, watts=[50, 100, 150], **wrapped)
+    compare_and_tell([tmp_path], ["rig", "new"], tmp_path / "out.csv", False)
+    said, energy = capsys.readouterr().out, train(pd.read_csv(tmp_path / "out.csv"), "energy")
+    assert "What changed in the environment:\n  wrapper: none to run --token REDACTED -c 0\n" in said
+    assert said.endswith("3 of the 3 run(s) of B, new, are not sound: 3 doubtful (its repeats disagree, in 3).\n")
+    assert (energy.unsound_a, energy.unsound_b, energy.grades_a) == (0, 3, "3 sound")
 
 
 def test_a_corrected_platform_file_is_seen_with_no_run_in_between(tmp_path, compare):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from wattathlon.analysis.bases import weakest_known
 from wattathlon.analysis.environments import changed
-from wattathlon.analysis.pairing import Group, Pair
+from wattathlon.analysis.pairing import WRAPPER, Group, Pair
 from wattathlon.analysis.points import NOT_LOOPED, WHOLE_RUN, mean_of
 from wattathlon.analysis.repeats import Repeated
 from wattathlon.analysis.table import Table
@@ -29,6 +29,7 @@ TIMED_BY_US = (OTHER, "settle", "warmup", "load")
 COLUMNS = ["system_a", "system_b", "benchmark", "point", "phase", "quantity", "unit", "a", "b", "difference"]
 COLUMNS += ["uncertainty", "relative", "relative_uncertainty", "verdict", "reason", "runs_a", "runs_b", "launches_a"]
 COLUMNS += ["launches_b", "scope_a", "scope_b", "basis_a", "basis_b", "changed", "also_changed"]
+COLUMNS += ["unsound_a", "unsound_b", "grades_a", "grades_b"]
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ def _alone(a: Group | None, b: Group | None) -> dict[str, Any]:
 
 def _rows(a: Group, b: Group) -> Iterator[dict[str, Any]]:
     labels = {"benchmark": a.first("benchmark"), "point": a.point}
-    labels |= {"system_a": a.system, "system_b": b.system, "changed": changed(a.facts, b.facts)}
-    labels["also_changed"] = describe_changes(*(g.side.provenance.get(g.runs.recording.iloc[-1], {}) for g in (a, b)))
+    labels |= {"system_a": a.system, "system_b": b.system, **_changes(a, b)}
+    for letter, group in (("a", a), ("b", b)):
+        grades, runs = group.side.grades, group.runs.run.tolist()
+        labels |= {f"unsound_{letter}": len(grades.unsound(runs)), f"grades_{letter}": grades.told(runs)}
     phases = [group.side.results.phases for group in (a, b)]
     phases = [own[own.run.isin(g.runs.run) & (own.duration_s != 0)] for own, g in zip(phases, (a, b), strict=True)]
     idle = a.side.results.settings.idle_phase
@@ -76,6 +79,13 @@ def _rows(a: Group, b: Group) -> Iterator[dict[str, Any]]:
             before, after = _value(a, own[0], name, column, quantity), _value(b, own[1], name, column, quantity)
             named = {"phase": name, "quantity": quantity, "unit": "W" if name == idle else f"{symbol}/{unit}"}
             yield labels | named | _compared(before, after, _shared_gains(a, b), is_exact=quantity == "time")
+
+
+def _changes(a: Group, b: Group) -> dict[str, str]:
+    """A wrapper numbers no environment, since its text may change with no effect. But it can change anything."""
+    stored = [dict(group.side.provenance.get(group.runs.recording.iloc[-1], {})) for group in (a, b)]
+    wrappers = [{WRAPPER: facts.pop(WRAPPER)} if WRAPPER in facts else {} for facts in stored]
+    return {"changed": changed(a.facts | wrappers[0], b.facts | wrappers[1]), "also_changed": describe_changes(*stored)}
 
 
 def _whole(phases: pd.DataFrame) -> pd.DataFrame:

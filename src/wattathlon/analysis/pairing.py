@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
 from wattathlon.analysis.environments import NUMBER, changed, facts_of, system_name
+from wattathlon.analysis.grades import Grades
 from wattathlon.analysis.parameters import show
 from wattathlon.analysis.results import Results
 from wattathlon.attribution.tree import MISSING
@@ -19,6 +21,7 @@ from wattathlon.record.format import COMPLETE
 from wattathlon.workloads.endpoint.parameters import CONNECTION
 
 Work = tuple[str, ...]
+WRAPPER = "wrapper"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,10 @@ class Side:
     @property
     def platforms(self) -> list[str]:
         return sorted(set(self.results.runs.platform[self.results.runs.counted]))
+
+    @cached_property
+    def grades(self) -> Grades:
+        return Grades.of(self.results)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from typing import Any
 
 import xarray as xr
 
-from wattathlon.analysis.pairing import Side
+from wattathlon.analysis.pairing import WRAPPER, Side
 from wattathlon.analysis.results import Results
 from wattathlon.archive.layout import STUDY_NC
 from wattathlon.archive.planning import sealed_plan
 from wattathlon.archive.sources import naming_damage, opened_source
+from wattathlon.archive.wrappers import wrapper_of
 from wattathlon.errors import InputError
 from wattathlon.pipeline.request import DEFAULT_STUDY, RAW
 from wattathlon.pipeline.stages import Stages
@@ -49,6 +50,7 @@ def _other_facts(header: dict[str, Any]) -> dict[str, Any]:
     stored = header.get("provenance", {})
     facts = {
         "host": header.get("host"),
+        WRAPPER: wrapper_of(header),
         "kernel": stored.get("system", {}).get("kernel"),
         "python": stored.get("python", {}).get("version"),
         "rate_hz": stored.get("settings", {}).get("rate_hz"),

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 
 from wattathlon.analysis import differences
 from wattathlon.analysis.differences import EXCEEDS, NO_PARTNER, NOT_COMPARED, UNREPEATED, WITHIN
-from wattathlon.analysis.pairing import pairs_of
+from wattathlon.analysis.pairing import Group, Pair, pairs_of
 from wattathlon.analysis.table import Table
 from wattathlon.archive.comparing import side_of
 from wattathlon.archive.layout import shown
@@ -35,7 +36,8 @@ def compare_and_tell(sources: list[Path], platforms: list[str], output: Path | N
         raise InputError(f"--output: {output} is no CSV file's name. Give one that ends in .csv.")
     with redirect_stdout(sys.stderr), host_lock(measuring=False):
         sides = [side_of(path) for path in sources]
-        table = differences.table(pairs_of(sides, platforms))
+        pairs = pairs_of(sides, platforms)
+        table = differences.table(pairs)
     if output:
         _write(table, output)
     frame, names = table.frame, {"a": sides[0].name, "b": sides[-1].name}
@@ -48,7 +50,7 @@ def compare_and_tell(sources: list[Path], platforms: list[str], output: Path | N
     for _, rows in frame[paired].groupby(["system_a", "system_b"], sort=False):
         _print_pair(rows, names)
     _print_alone(frame[~paired])
-    print(*_summary(frame, counts), sep="\n")
+    print(*_summary(frame, counts), *_doubts(pairs), sep="\n")
 
 
 def _write(table: Table, output: Path) -> None:
@@ -127,3 +129,15 @@ def _summary(frame: pd.DataFrame, counts: dict[str, int]) -> list[str]:
     if ((exceeding.launches_a == 1) & (exceeding.launches_b == 1)).any():
         lines.append("Where each side is one launch, the spread from launch to launch is not in the interval.")
     return lines
+
+
+def _doubts(pairs: list[Pair]) -> Iterator[str]:
+    compared: dict[tuple[str, str], list[Group]] = {}
+    for a, b in pairs:
+        for letter, group in (("A", a), ("B", b)) if a and b else ():
+            compared.setdefault((letter, group.system), []).append(group)
+    for (letter, system), groups in sorted(compared.items()):
+        grades, runs = groups[0].side.grades, [run for group in groups for run in group.runs.run]
+        if unsound := grades.unsound(runs):
+            share = f"{len(unsound)} of the {len(set(runs))} run(s) of {letter}, {system}, are not sound"
+            yield shown(f"Take care: {share}: {grades.told(unsound)}.")

@@ -76,7 +76,12 @@ def packages(search_path: Iterable[str]) -> dict[str, str]:
 
 def host_identity() -> dict[str, Any]:
     cpu = _fields(Path("/proc/cpuinfo"), ":").get("model name", platform.machine())
-    return {"cpu": cpu, "cpus": os.cpu_count(), "system": platform.system()}
+    return {"cpu": cpu, "cpus": os.cpu_count(), **_known(usable_cpus=_usable_cpus()), "system": platform.system()}
+
+
+def _usable_cpus() -> int | None:
+    """Count those that `taskset`, a cpuset or Slurm leaves to this process and its children. macOS has no such set."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
 
 
 def _system(root: Path) -> dict[str, Any]:
