@@ -18,6 +18,7 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
+import recorded
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -105,6 +106,21 @@ def test_an_archive_is_a_study_with_an_account_of_itself(archive, files, study, 
     shutil.unpack_archive(archive, tmp_path)
     checked = subprocess.check_output([servers.program("sha256sum"), "--strict", "-c", "SHA256SUMS"], cwd=tmp_path)
     assert checked.count(b": OK\n") == len(files) - 1
+
+
+def test_packing_warns_of_doubtful_runs_and_of_the_script_that_it_leaves_out(tmp_path, monkeypatch):
+    folder = tmp_path / "study"
+    path = write_study(
+        folder, "platforms: rig\nbenchmarks: {job: {workload: command, command: sh ./solve.sh}}", rig="device: cpu"
+    )
+    write(folder / "solve.sh", "true")
+    recorded.record(
+        folder, runs=[*recorded.runs_of("rig", [1], 2), *recorded.runs_of("rig", [2])], watts=[50, 150, 100]
+    )
+    monkeypatch.setattr(packing, "derive", lambda staged, figures: derive(staged, figures=False))
+    said = "\n".join(write_archive(folder, path, tmp_path / "study.zip").warnings)
+    assert "2 of 3 checked run(s) are not sound: 2 doubtful (its repeats disagree, in 2)." in said
+    assert "are not packed: solve.sh. " in said
 
 
 def test_the_same_results_give_the_same_bytes_from_anywhere(archive, study, tmp_path):

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html import unescape
 from importlib.resources import files
 from pathlib import Path
@@ -12,19 +13,22 @@ from urllib.parse import unquote
 
 import netCDF4
 import pytest
+import recorded
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rocrate.rocrate import ROCrate
 from ruamel.yaml import YAML
 
-from helpers import ROOT, contents, write, write_study
+from helpers import ROOT, contents, interval, write, write_study
 from servers import program
 from stand_ins import published
 from stand_ins.published import TITLE
 from wattathlon.archive.deriving import derive
 from wattathlon.archive.describing.citation import CFF_LICENCES
+from wattathlon.archive.describing.contents import Contents
 from wattathlon.archive.describing.glossary import explain
+from wattathlon.archive.describing.methods import paragraphs
 from wattathlon.archive.describing.wording import markdown, one_line
 from wattathlon.archive.metadata import lacking, write_metadata
 from wattathlon.errors import InputError
@@ -258,6 +262,28 @@ def test_the_methods_say_what_was_done_and_never_call_a_model_measured(full):
     assert "window" not in analysis
 
 
+def test_the_methods_and_the_readme_own_up_to_doubtful_runs_waits_and_a_wrapper(tmp_path, full):
+    wrapped = {"measure": {}, "platform_file": {"name": "rig", "wrapper": "taskset -c 0"}}
+    runs = [*recorded.runs_of("rig", [1], 2), *recorded.runs_of("rig", [2])]
+    recorded.record(recorded.study(tmp_path), runs=runs, watts=[50, 150, 100], **wrapped)
+    plan = derive(tmp_path, figures=False)
+    write_metadata(tmp_path, plan, [])
+    _, overview, rig, analysis = read(tmp_path, "METHODS.md").split("\n\n")
+    doubt = "2 did not pass Wattathlon's checks: 2 doubtful (its repeats disagree, in 2)."
+    assert all(
+        doubt in text for text in (overview, read(tmp_path, "README.md"), read(tmp_path, ".zenodo.json")["description"])
+    )
+    assert rig.endswith("verdicts on the complete runs: 1 sound, 2 doubtful (its repeats disagree, in 2).")
+    assert "Its runs were launched inside the wrapper “taskset -c 0”." in rig
+    assert "Doubtful runs count in the means" in analysis
+    held = Contents.of(tmp_path, plan)
+    queued = {
+        name: replace(one, intervals=[interval("queue", 0, 1, waiting=True)]) for name, one in held.recordings.items()
+    }
+    assert "Waiting (the phase queue) is in no total" in paragraphs(replace(held, recordings=queued))[1]
+    assert not re.search("wrapper|Waiting", read(full, "METHODS.md"))
+
+
 def test_a_study_in_which_nothing_was_metered_or_finished_says_so(tmp_path):
     study = write_study(tmp_path, "platforms: here\nbenchmarks: {nap: {workload: command, command: 'false'}}")
     (run,) = load_plan(study, tmp_path, Ledger(tmp_path / "none")).jobs[0].runs
@@ -311,6 +337,8 @@ def test_the_readme_shows_users_text_as_text_and_its_example_runs(full, monkeypa
         assert text in unescape(page)
     assert not re.search("<(script|b|em|a|host)[ >]", page)
     assert "stay under CC-BY-SA-4.0" in page
+    assert "benchmarks (nap) are not in it" in page
+    assert "<code>pip install -r requirements.txt PATH</code>" in page
     assert all((full / path).exists() for path in re.findall(r"<li>(results/\S+)</li>", page))
     monkeypatch.chdir(full)
     exec(unescape(re.search(r'python">(.*?)</code>', page, re.DOTALL)[1]))

@@ -5,11 +5,12 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from wattathlon.analysis.grades import Grades
 from wattathlon.archive import layout, metadata
 from wattathlon.archive.deriving import TABLES_INDEX, derive
 from wattathlon.archive.describing.readme import earlier_notes
@@ -20,13 +21,16 @@ from wattathlon.archive.reading import BLOCK_BYTES, naming
 from wattathlon.archive.staging import stage
 from wattathlon.errors import InputError
 from wattathlon.files import checksum, read_json, replacing
+from wattathlon.launch.shipping import named_files
 from wattathlon.pipeline.request import RAW
-from wattathlon.study.plan import load_plan
+from wattathlon.pipeline.stages import TABLES
+from wattathlon.study.plan import Plan, load_plan
 from wattathlon.study.progress import PENDING, progress_of
 
 STAMP = (1980, 1, 1, 0, 0, 0)
 """The earliest that a zip can state."""
 UNIX = 3
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,32 @@ def write_archive(
             metadata.write_metadata(staged, plan, notes)
             shutil.rmtree((staged / TABLES_INDEX).parent)
             size = pack(staged, output)
+        warnings += _doubts(Grades.read(staged / TABLES), attempts.run[attempts.counted.astype(bool)].tolist())
+        warnings += _left_out(own_plan, folder)
         warnings += metadata.lacking(plan)
     if size > layout.size_limit(output.stat().st_size):
         needed = f"{layout.LIMIT_VARIABLE}={math.ceil(size / layout.GB)}"
         warnings.append(f"It unpacks to more than the usual limit, so its readers need to set {needed}.")
     return Packed(len(ledger.headers), len(attempts), int(attempts.counted.sum()), notes, warnings)
+
+
+def _doubts(grades: Grades, runs: list[str]) -> Iterator[str]:
+    if unsound := grades.unsound(runs):
+        share = (
+            f"{len(unsound):,} of {len(grades.graded(runs)):,} checked run(s) are not sound: {grades.told(unsound)}."
+        )
+        yield f"{share} The archive's README.md and METHODS.md say so, and the report's Verdicts say what to do."
+
+
+def _left_out(plan: Plan, folder: Path) -> Iterator[str]:
+    names = named_files([run for job in plan.jobs if not job.logs for run in job.runs], folder)
+    names += [name for one in plan.platforms.values() for name in one.send or [] if os.path.exists(folder / name)]
+    if names := sorted({os.path.normpath(name) for name in names}):
+        more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        cause = (
+            f"Your own programs and their inputs are not packed: {layout.shown(', '.join(names[:MOST_NAMED]))}{more}."
+        )
+        yield f"{cause} Publish them beside the archive, or nobody can measure the same again."
 
 
 def _check_output(folder: Path, output: Path) -> None:

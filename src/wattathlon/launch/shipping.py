@@ -43,15 +43,20 @@ def files_to_send(platform: Launching, path: object, study_folder: Path) -> dict
     return {f"work/{Path(name).as_posix()}": (study_folder / name).resolve() for name in platform.send or []}
 
 
-def unsent_files(platform: Launching, runs: list[Run], study_folder: Path) -> list[str]:
-    """Name what runs seem to need from the study folder, and will not find in their working folder."""
-    if platform.workdir or platform.works_in_study_folder:
-        return []
+def named_files(runs: list[Run], study_folder: Path) -> list[str]:
+    """List the scripts and data that runs name by a path from the study folder."""
     commands = [run.parameters for run in runs if run.workload == "command"]
     words = {word for one in commands for word in arguments(one["command"], {"seed": 0, **one})}
     words = {word for word in words if os.path.isfile(study_folder / word)}
     words |= {run.parameters["data"] for run in runs if run.workload == "training" and "data" in run.parameters}
-    here = [word for word in sorted(words) if not os.path.isabs(word) and os.path.exists(study_folder / word)]
+    return [word for word in sorted(words) if not os.path.isabs(word) and os.path.exists(study_folder / word)]
+
+
+def unsent_files(platform: Launching, runs: list[Run], study_folder: Path) -> list[str]:
+    """Name what runs seem to need from the study folder, and will not find in their working folder."""
+    if platform.workdir or platform.works_in_study_folder:
+        return []
+    here = named_files(runs, study_folder)
     return [word for word in here if not any(Path(word).is_relative_to(sent) for sent in platform.send or [])]
 
 

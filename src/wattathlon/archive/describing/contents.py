@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from wattathlon.analysis.grades import Grades
 from wattathlon.archive.layout import STUDY_NC
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.tree import ABSENT, MISSING, STRONGEST_FIRST
@@ -53,6 +54,10 @@ class Contents:
     @cached_property
     def counted(self) -> xr.Dataset:
         return self.attempts.isel(run=self.attempts.counted.values)
+
+    @cached_property
+    def grades(self) -> Grades:
+        return Grades.read(self.folder / TABLES)
 
     @cached_property
     def credits(self) -> list[Credit]:

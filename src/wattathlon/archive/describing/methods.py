@@ -32,6 +32,9 @@ def summary(contents: Contents) -> str:
     complete = int((runs.status.values == COMPLETE).sum())
     said = f"Time and energy of {counted(runs.sizes['run'], 'run')} ({complete:,} complete) of "
     said += f"{counted(len(set(runs.benchmark.values.tolist())), 'benchmark')} on {counted(len(names), 'platform')}."
+    if unsound := contents.grades.unsound(runs.run.values.tolist()):
+        said += f" Of the complete runs, {len(unsound):,} did not pass Wattathlon's checks: "
+        said += f"{contents.grades.told(unsound)}."
     by_basis: dict[str, list[str]] = {}
     for name in names:
         by_basis.setdefault(listed(bases_of(platforms.runs_of(contents, name))) or MISSING, []).append(name)
@@ -83,6 +86,8 @@ def _analysis(contents: Contents, nouns: set[str]) -> Iterator[str]:
         yield "Some logs end just inside their runs, and their outermost readings were held for the rest of the time."
     if (contents.counted.repeat.values[contents.counted.status.values == COMPLETE] > 0).any():
         yield "Where a point was repeated, the interval of its mean also holds the spread over repeats, by Student's t."
+    if contents.grades.unsound(contents.counted.run.values.tolist()):
+        yield "Doubtful runs count in the means like any other. The table findings has what each check found."
     if contents.has_table("energy_to_train"):
         yield "The tables energy_to_train follow MLPerf Training's own rule instead, which has no interval."
     if contents.has_table("projected_points"):

@@ -11,6 +11,7 @@ import xarray as xr
 from wattathlon.archive.describing import meters
 from wattathlon.archive.describing.contents import Contents, bases_of, is_simulated
 from wattathlon.archive.describing.wording import counted, listed, spanned
+from wattathlon.archive.wrappers import NO_WRAPPER, wrapper_of
 from wattathlon.attribution.tree import COVERAGE_SLACK, MISSING, scope
 from wattathlon.readers import results_mapping
 from wattathlon.record.format import COMPLETE, FAILED, INCOMPLETE, OUT_OF_MEMORY, UNSUPPORTED
@@ -29,11 +30,12 @@ MOST_VALUES = 6
 
 def paragraph(contents: Contents, platform: str, found: dict[meters.Kind, meters.Used]) -> str:
     runs = runs_of(contents, platform)
-    said = [_origin(contents, platform, runs), *_environments(runs), *meters.sentences(found), *_totals(runs)]
+    said = [_origin(contents, platform, runs), *_environments(runs), *_wrappers(contents, runs)]
+    said += [*meters.sentences(found), *_totals(runs), *_waits(contents, runs)]
     said += [
         _benchmark(name, runs.isel(run=runs.benchmark.values == name)) for name in sorted(set(_all(runs.benchmark)))
     ]
-    return " ".join([*said, *_loops(runs), _outcomes(contents, platform, runs)])
+    return " ".join([*said, *_loops(runs), _outcomes(contents, platform, runs), *_verdicts(contents, runs)])
 
 
 def runs_of(contents: Contents, platform: str) -> xr.Dataset:
@@ -77,6 +79,14 @@ def _environments(runs: xr.Dataset) -> Iterator[str]:
             yield f"A run {words} {spanned(known, 9)} device{'s' * (max(known) != 1)}."
 
 
+def _wrappers(contents: Contents, runs: xr.Dataset) -> Iterator[str]:
+    own = set(_all(runs.recording))
+    found = {wrapper_of(header) for header in contents.headers.values() if header["id"] in own}
+    if wrappers := sorted(one for one in found if one and one != NO_WRAPPER):
+        who = "Its runs" if len(found) == len(wrappers) else "Some of its runs"
+        yield f"{who} were launched inside the wrapper {listed((f'“{one}”' for one in wrappers), 'or')}."
+
+
 def _flat(environment: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in environment.items():
         if isinstance(value, dict):
@@ -95,6 +105,18 @@ def _totals(runs: xr.Dataset) -> Iterator[str]:
     partial = (runs.coverage.values < 1 - COVERAGE_SLACK) | (runs.total_basis.values == MISSING)
     if count := int((partial & (runs.duration.values > 0)).any(axis=1).sum()):
         yield f"In {counted(count, 'run')}, readings do not cover all of the time."
+
+
+def _waits(contents: Contents, runs: xr.Dataset) -> Iterator[str]:
+    recordings = [contents.recordings[name] for name in set(_all(runs.recording))]
+    if names := sorted({one.name for recording in recordings for one in recording.intervals if one.waiting}):
+        phases = f"the phase{'s' * (len(names) > 1)} {listed(names)}"
+        yield f"Waiting ({phases}) is in no total of time or energy, since the power may then be someone else's."
+
+
+def _verdicts(contents: Contents, runs: xr.Dataset) -> Iterator[str]:
+    if told := contents.grades.told(_all(runs.run)):
+        yield f"Wattathlon's verdicts on the complete runs: {told}."
 
 
 def _benchmark(name: str, runs: xr.Dataset) -> str:

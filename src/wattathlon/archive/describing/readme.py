@@ -16,7 +16,7 @@ CHANGES = "What was changed for publication"
 
 
 def readme(contents: Contents, summary: str, notes: list[str]) -> str:
-    study = contents.plan.study
+    study, runs = contents.plan.study, contents.counted
     pages = Environment(undefined=StrictUndefined, finalize=markdown, trim_blocks=True, keep_trailing_newline=True)
     template = pages.from_string(Path(__file__).with_name("README.md.jinja").read_text(encoding="utf-8"))
     places = {path: contents.folder / path for path in PARTS if path != README}
@@ -33,6 +33,7 @@ def readme(contents: Contents, summary: str, notes: list[str]) -> str:
         licence_url=study.licence and licence_url(study.licence),
         credits=[(one, [path.as_posix() for path in contents.files_of(one)]) for one in contents.credits],
         parts={path.as_posix() + "/" * place.is_dir(): PARTS[path] for path, place in places.items() if place.exists()},
+        commands=sorted(set(runs.benchmark.values[runs.workload.values == "command"].tolist())),
         sums=SUMS,
         release=wattathlon.__version__,
         changes=CHANGES,
