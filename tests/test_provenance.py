@@ -42,6 +42,16 @@ def test_a_live_recording_has_its_provenance_and_no_variables_value(tmp_path, mo
     assert facts.items() <= read_json(tmp_path / "meters.json")["environment"].items()
 
 
+def test_the_cpus_that_a_job_may_use_are_part_of_its_environment(monkeypatch):
+    found = []
+    for cpus in ({0, 1}, {0}, {1}):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cpus=cpus: cpus, raising=False)
+        found.append(module.host_identity())
+    assert (changes(*found[:2]), changes(*found[1:])) == ({"usable_cpus": (2, 1)}, {})
+    monkeypatch.delattr(os, "sched_getaffinity")
+    assert "usable_cpus" not in module.host_identity()
+
+
 def test_firmware_limits_and_devices_are_read_from_the_host(tmp_path):
     cpu, zone, card = "sys/devices/system/cpu", "sys/class/powercap/intel-rapl:0", "sys/bus/pci/devices/0000:c1:00.0"
     files = {
@@ -153,13 +163,15 @@ def blank_figure(table, folder, systems):
 
 
 def test_the_report_says_what_changed_as_text(tmp_path, monkeypatch):
-    record(study(tmp_path), stated={"nvidia_driver": "550"})
+    wrapped = "{device: cpu, wrapper: /bin/env TOKEN=planted}"
+    record(study(tmp_path, text=wrapped), stated={"nvidia_driver": "550"})
     record(tmp_path, runs=runs_of("rig", [2]), hour=30, stated={"nvidia_driver": "<b>560"})
     monkeypatch.setattr("wattathlon.figures.draw", blank_figure)
     monkeypatch.setattr("wattathlon.archive.deriving.MOST_WORKERS", 1)
     derive(tmp_path, figures=True)
     page = (tmp_path / "results" / "report.html").read_text()
     assert "From environment 1: <b>nvidia_driver: 550 to &lt;b&gt;560</b>" in page
+    assert ("Its file has a wrapper: env<" in page, "planted" in page) == (True, False)
     table = pd.read_csv(tmp_path / "results" / "tables" / "environments.csv")
     assert table[["attempts", "counted", "first_day"]].to_numpy().tolist() == [
         [2, 1, "2023-11-14"],

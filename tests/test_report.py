@@ -26,6 +26,7 @@ from wattathlon.figures.theme import SUBSYSTEM_COLOURS
 from wattathlon.record.format import Attempt, Run
 from wattathlon.report import questions, write_report
 from wattathlon.report.columns import SHOWN
+from wattathlon.report.excerpt import excerpt_of
 from wattathlon.report.wording import amount
 from wattathlon.study.spec import Analysis
 
@@ -97,15 +98,48 @@ def report(study):
 def test_the_winner_is_named_with_its_lead_and_a_tie_as_a_tie(study, report):
     width = pd.read_csv(study[0] / "ranking.grid.csv").query("batch_size == 1").ratio_uncertainty.item()
     # The simulated platform and the one that is metered at the wall take far less, and are no rivals.
-    assert said(report, "fewest joules") == (
+    assert said(report, "needs the fewest joules") == (
         f"In grid, of 2 platforms, {FRUGAL} needs the fewest joules for a token in the decode phase at 1 of 2 points "
         f"(batch 1): {HUNGRY} needs 1.50 ± {width:.2f} times as many. It is a tie at 1 of 2 points (batch 2), between "
         f"{FRUGAL} and {HUNGRY}. The lead is beyond its 95% interval, with at least 2 runs a side. "
+        "It is narrow, and may be chance: about 1 in 20 comparisons of equals exceeds its interval. "
         "Of 10 runs behind this, 2 are not sound. measured Boundary: accelerator. Details"
     )
     fastest = said(report, "is the fastest")
+    assert "narrow" not in fastest
     assert (
         f"of 3 platforms, {HUNGRY} is the fastest for a token in the decode phase at both points: it is 2 " in fastest
+    )
+
+
+def test_whole_runs_are_timed_and_a_narrow_lead_is_said_to_be_one(tmp_path, report):
+    assert said(report, "a whole run", "of 3 platforms", "tie as the fastest", "2 are not sound")
+    assert "about 1 comparison in 20 shows a lead by chance" in report.read_text()
+
+    def timed(platform, *seconds):
+        plain = launch(platform, "command", [({}, {"fit": (100, {"tokens": 10})})] * 3)
+        attempts = [
+            replace(one, end_ns=one.start_ns + round(s * 1e9)) for one, s in zip(plain.attempts, seconds, strict=True)
+        ]
+        return replace(plain, attempts=attempts)
+
+    page = written(tmp_path, tables_of(tmp_path, [timed("a", 22.9, 23, 23.1), timed("b", 23.4, 23.5, 23.6)]))
+    # Student's t for three values is 4.303, which makes each mean's interval 0.248 s.
+    assert said(page, "a whole run") == (
+        "In grid, of 2 platforms, a is the fastest for a whole run: it is 1.022 ± 0.015 times as fast as b. The lead "
+        "is beyond its 95% interval, with at least 3 runs a side. It is narrow, and may be chance: about 1 in 20 "
+        "comparisons of equals exceeds its interval. measured Details"
+    )
+    assert said(page, "a and b tie as the fastest for a token in the fit phase. The difference is within")
+
+
+def test_a_table_that_is_cut_keeps_its_totals(study, report):
+    (table,) = [one for one in study[1] if one.name == "energy_by_subsystem.grid"]
+    whole, cut = (excerpt_of(table, 9, uncut, keeps_totals=True) for uncut in (len(table.frame), 0))
+    assert len(whole.rows) == whole.length > 30
+    assert cut.rows == [row for row in whole.rows if {"whole run", "total"} <= set(row)]
+    assert not re.search(
+        r"30 of \d+ rows", report.read_text().partition(f'id="{table.name}"')[2].partition("</details>")[0]
     )
 
 

@@ -23,6 +23,7 @@ from wattathlon.analysis import (
     primitives,
     projected,
     recipes,
+    run_time,
     serving,
     timeline,
     training_recipes,
@@ -60,6 +61,7 @@ def analyse(study_path: Path, traces: Path, settings: Analysis, projection: Proj
         tables += [*energy_to_train.tables(benchmark), *meter_checks.tables(benchmark, traces, powers)]
         tables += [*phase_power.tables(benchmark, idle, devices), *duty_cycle.tables(benchmark, idle)]
         tables += [*primitives.tables(benchmark), *communication.tables(benchmark), *serving.tables(benchmark)]
+        tables += run_time.tables(benchmark)
         made += recipes.rows(benchmark, found)
     tables += [table for benchmark in results.benchmarks() for table in comparing.tables(benchmark)]
     trained, listed = training_recipes.tables(traced, training)

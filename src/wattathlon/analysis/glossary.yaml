@@ -464,6 +464,9 @@ tables:
     ridge_flops_per_byte: [byte-1, intensity at which the roof turns flat]
     share_of_roof: ["1", flops_s over the roof at this intensity]
     system: the device of a roof, or the platform of a point
+  run_time:
+    duration_s: [s, time in all the run's phases]
+    mean_duration_s: [s, mean of duration_s over the point's complete runs]
   runs:
     duration_s: [s, time in all its phases]
     energy_j: [J, energy of all its phases]

@@ -52,5 +52,8 @@ def ties(per_unit: pd.DataFrame, compared: pd.DataFrame) -> list[str]:
 
 
 def tables(benchmark: Benchmark, compared: pd.DataFrame) -> list[Table]:
-    title = f"Systems compared in pairs on {benchmark.name}: the other's joules less, and over, the first's"
-    return [] if compared.empty else [Table(benchmark.table_name("ranking"), compared, title, benchmark=benchmark.name)]
+    if compared.empty:
+        return []
+    title = f"Joules for the same work on {benchmark.name}, for each pair of platforms"
+    caption = "The platform with the lower mean comes first. The ratio is the other's joules divided by its own."
+    return [Table(benchmark.table_name("ranking"), compared, title, caption, benchmark=benchmark.name)]

@@ -8,7 +8,7 @@ import wattathlon
 from wattathlon.analysis.table import Table
 from wattathlon.files import replacing
 from wattathlon.report import caveats, wording
-from wattathlon.report.answers import TRUST, answers_of
+from wattathlon.report.answers import TRUST, WINNERS, answers_of
 from wattathlon.report.answers.evidence import Evidence
 from wattathlon.report.excerpt import title_of
 from wattathlon.report.platforms import platforms_of
@@ -33,6 +33,7 @@ def write_report(plan: Plan, tables: list[Table], figures: Path, path: Path) -> 
         pending=len(asked - {*runs.run_id, *evidence.frame("runs").recording.str.removeprefix("log-")}),
         answers=answers,
         trust=TRUST,
+        winners=WINNERS,
         platforms=platforms_of(plan, runs, evidence.frame("environments")),
         sections=sections,
         shown={exhibit.table.name for section in sections for exhibit in section.exhibits},

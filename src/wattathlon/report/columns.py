@@ -68,6 +68,7 @@ SHOWN = {
         "kind system phase point basis",
         "peak_flops_s bandwidth_bytes_s flops_per_byte flops_s share_of_roof",
     ),
+    "run_time": ("system point time_basis", "mean_duration_s runs"),
     "serving": (
         "system setting load level scope basis status",
         "first_token_s per_token_s output_tokens_per_s energy_per_token_j failed_requests runs",
@@ -88,6 +89,7 @@ HEADINGS = {
     "co2e_g_per_kwh": "grid intensity",
     "co2e_kg": "CO2e",
     "co2e_per_million_kg": "CO2e per million",
+    "mean_duration_s": "time",
     "mean_energy_per_unit_j": "energy per unit",
     "mean_throughput_per_s": "throughput",
     "mean_w": "mean power",

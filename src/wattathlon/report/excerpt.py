@@ -9,6 +9,7 @@ import pandas as pd
 from wattathlon.analysis.bases import weakest_known
 from wattathlon.analysis.glossary import Term, explain
 from wattathlon.analysis.parameters import show
+from wattathlon.analysis.points import ONE_ITERATION, WHOLE_RUN
 from wattathlon.analysis.table import Table
 from wattathlon.record.format import COMPLETE
 from wattathlon.report.columns import HEADINGS, SHOWN, UNCERTAINTIES, UNITS
@@ -33,6 +34,8 @@ class Excerpt:
     """Those that name a row and are the same in all, each with one cell."""
     length: int
     """How many rows there are in all."""
+    favours_totals: bool = False
+    """Whether its rows are totals from all over the table, and not its first."""
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -49,19 +52,33 @@ def title_of(table: Table) -> str:
     return table.title if is_named else f"{table.benchmark}: {table.title}"
 
 
-def excerpt_of(table: Table, most_rows: int) -> Excerpt:
+def excerpt_of(table: Table, most_rows: int, uncut_rows: int = 0, keeps_totals: bool = False) -> Excerpt:
+    """A table of up to `uncut_rows` is given whole."""
     kind = kind_of(table)
     frame = _extremes(table.frame) if kind == "timeline" else table.frame
     labels, values = _chosen(kind, frame)
     # Tables that have a row for each repeat, or each lag, state the same means in all of them.
     frame = frame.drop_duplicates([*labels, *values]) if kind in SHOWN and values else frame
     same = [name for name in labels if frame[name].nunique(dropna=False) == 1]
-    head = frame.head(most_rows)
+    is_cut = len(frame) > max(most_rows, uncut_rows)
+    totals = _totals_first(frame, most_rows) if is_cut and keeps_totals else None
+    head = totals if totals is not None else frame.head(most_rows) if is_cut else frame
     return Excerpt(
         [_column(kind, head, name, name in labels) for name in [*labels, *values] if name not in same],
         [_column(kind, frame.head(1), name, is_label=True) for name in same],
         len(frame),
+        totals is not None,
     )
+
+
+def _totals_first(frame: pd.DataFrame, most_rows: int) -> pd.DataFrame | None:
+    """Choose whole runs before phases, and in both the total before its subsystems. The table's order stays."""
+    named = frame.reindex(columns=["phase", "subsystem"]).reset_index(drop=True)
+    is_whole = named.phase.isin([WHOLE_RUN, ONE_ITERATION])
+    if not is_whole.any():
+        return None
+    rank = 2 * ~is_whole + (named.subsystem != "")
+    return frame.iloc[sorted(rank.sort_values(kind="stable").index[:most_rows])]
 
 
 def _extremes(bins: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """The platforms that have runs, with their environments."""
 
 import json
+import shlex
+from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
@@ -17,6 +19,7 @@ def platforms_of(plan: Plan, runs: pd.DataFrame, environments: pd.DataFrame) -> 
             {
                 "name": name,
                 "description": platform.description if platform else "",
+                "wrapper": _program(platform.wrapper) if platform else "",
                 "scopes": list(own.scope.unique()),
                 "bases": sorted(own.basis.unique()),
                 "runs": len(own),
@@ -25,6 +28,12 @@ def platforms_of(plan: Plan, runs: pd.DataFrame, environments: pd.DataFrame) -> 
             }
         )
     return described
+
+
+def _program(wrapper: str | list[str] | None) -> str:
+    """Leave out its arguments: they may hold a token, and the page is sent around as it is."""
+    words = shlex.split(wrapper) if isinstance(wrapper, str) else wrapper
+    return PurePosixPath(words[0].partition("=")[0]).name if words else ""
 
 
 def _environments(own: pd.DataFrame) -> list[dict[Any, Any]]:

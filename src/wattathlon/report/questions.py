@@ -17,9 +17,10 @@ from wattathlon.report.timelines import timeline_of
 MOST_BYTES = 4_000_000
 MOST_EXHIBITS = 120
 MOST_ROWS = 30
+UNCUT_ROWS = 60
 QUESTIONS = {
     "Which is fastest, and which needs the fewest joules?": (
-        "batch comparison winners fronts token_latency serving energy_to_train ranking llm_points"
+        "batch comparison winners fronts token_latency serving energy_to_train run_time ranking llm_points"
     ),
     "Where does the energy go?": "energy_by_phase energy_per_iteration energy_per_run energy_by_subsystem",
     "How much lies outside the accelerator?": "overhead boundaries coupling_by_lag coupling",
@@ -111,7 +112,7 @@ def _with_room(ordered: list[Table], figures: Path) -> dict[str, Exhibit]:
             break
         shown[table.name] = Exhibit(
             table,
-            excerpt_of(table, MOST_ROWS),
+            excerpt_of(table, MOST_ROWS, UNCUT_ROWS, keeps_totals=True),
             picture_of(figures / f"{table.name}.png") if table.figure else None,
             timeline_of(table.frame) if table.figure == "timeline" else None,
         )

@@ -4,7 +4,7 @@ from wattathlon.record.format import COMPLETE
 from wattathlon.report.answers import cost, joules, outside, trust, winners
 from wattathlon.report.answers.evidence import Answer, Evidence, sentence
 
-TRUST = "Which runs not to trust"
+WINNERS, TRUST = "Who wins where", "Which runs not to trust"
 
 
 def answers_of(evidence: Evidence) -> dict[str, list[Answer]]:
@@ -13,11 +13,11 @@ def answers_of(evidence: Evidence) -> dict[str, list[Answer]]:
         return {}
     if (evidence.runs.status == COMPLETE).any():
         topics = {
-            "Who wins where": winners.answers(evidence),
+            WINNERS: winners.answers(evidence),
             "What the work takes": joules.answers(evidence),
             "Outside the accelerator": outside.answers(evidence),
         }
     else:
-        topics = {"Who wins where": [Answer(sentence("No run completed, so there is nothing to compare."))]}
+        topics = {WINNERS: [Answer(sentence("No run completed, so there is nothing to compare."))]}
     topics |= {"Cost and CO2e": cost.answers(evidence), TRUST: trust.answers(evidence)}
     return {topic: found for topic, found in topics.items() if found}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from wattathlon.analysis import run_time
 from wattathlon.analysis.llm_cells import TIE_MARGIN, least_difference
 from wattathlon.analysis.parameters import show
 from wattathlon.analysis.ranking import ALIKE, TIE
@@ -14,8 +15,9 @@ from wattathlon.analysis.winners import BEATEN, CHEAPEST, CONTEST, FASTEST, PER_
 from wattathlon.record.format import COMPLETE
 from wattathlon.report.answers.evidence import Evidence, in_one_unit, points_of
 
-REQUEST = "a whole request"
+REQUEST, RUN = "a whole request", "a whole run"
 ONLY_METERS = "the interval holds only the meters' errors"
+AS_FAST = "it is {times} times as fast as {next}"
 BY_MARGIN = f"a lead counts from {TIE_MARGIN:.0%}"
 
 
@@ -25,12 +27,19 @@ class Question:
     lead: str
     unrepeated: str = BY_MARGIN
     """What stands in for the spread where a side ran once."""
+    tie: str = "tie for {work}"
 
 
 QUESTIONS = {
-    CHEAPEST: Question("needs the fewest joules for {work}", "{next} needs {times} times as many"),
-    FASTEST: Question("is the fastest for {work}", "it is {times} times as fast as {next}"),
-    PER_DEVICE: Question("is the fastest per device for {work}", "it is {times} times as fast as {next}"),
+    CHEAPEST: Question(
+        "needs the fewest joules for {work}",
+        "{next} needs {times} times as many",
+        tie="tie on the fewest joules for {work}",
+    ),
+    FASTEST: Question("is the fastest for {work}", AS_FAST, tie="tie as the fastest for {work}"),
+    PER_DEVICE: Question(
+        "is the fastest per device for {work}", AS_FAST, tie="tie as the fastest per device for {work}"
+    ),
 }
 FEWEST = replace(QUESTIONS[CHEAPEST], unrepeated=ONLY_METERS)
 
@@ -57,6 +66,8 @@ def contests_in(evidence: Evidence) -> Iterator[Contests]:
     requests = evidence.of_kind("winners", "projected_winners")
     for table in requests:
         yield from _on_requests(table)
+    for table in evidence.of_kind(run_time.KIND):
+        yield from _on_run_time(table)
     for table in evidence.of_kind("ranking"):
         yield from _on_energy(table, evidence.per_unit.get(table.benchmark, table))
     for table in evidence.per_unit.values():
@@ -99,6 +110,20 @@ def _on_speed(table: Table) -> Iterator[Contests]:
     )
     for (phase, unit, basis), own in pairs.groupby(["phase", "unit", "time_basis"]):
         yield Contests(QUESTIONS[FASTEST], _work(unit, phase), table, "", str(basis), _decided(own))
+
+
+def _on_run_time(table: Table) -> Iterator[Contests]:
+    points = table.frame.drop_duplicates([*run_time.ALIKE, "system"]).sort_values("mean_duration_s", kind="stable")
+    pairs = _against_first(points.assign(contest=points.groupby(run_time.ALIKE).ngroup()))
+    least, other = pairs.mean_duration_s_best, pairs.mean_duration_s
+    widths = pairs.mean_duration_s_uncertainty_best, pairs.mean_duration_s_uncertainty
+    pairs = pairs.assign(
+        times=other / least,
+        uncertainty=other / least * np.hypot(widths[0] / least, widths[1] / other),
+        ties=other - least <= least_difference(least, *widths, pairs.runs < 2),
+    )
+    for basis, own in pairs.groupby("time_basis"):
+        yield Contests(QUESTIONS[FASTEST], RUN, table, "", str(basis), _decided(own))
 
 
 def _on_requests(table: Table) -> Iterator[Contests]:

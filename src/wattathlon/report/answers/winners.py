@@ -13,12 +13,14 @@ from wattathlon.analysis.table import Table
 from wattathlon.analysis.training_cheapest import ALIKE, FEWEST
 from wattathlon.analysis.training_points import JOB
 from wattathlon.record.format import COMPLETE
-from wattathlon.report.answers.contests import REQUEST, Contests, contests_in
+from wattathlon.report.answers.contests import REQUEST, RUN, Contests, contests_in
 from wattathlon.report.answers.evidence import Answer, Evidence, in_turns, sentence
 from wattathlon.report.wording import MOST_NAMED, amount, count, listed, span
 
 TALLIED_FROM = 4
 """So many benchmarks are too many to take in one by one."""
+NARROW = 2
+"""A lead of fewer intervals than this is one that chance also gives."""
 UNRANKED = "No two platforms completed the same work at one boundary and on one basis, so none is ranked by its joules."
 
 
@@ -37,13 +39,17 @@ def answers(evidence: Evidence) -> list[Answer]:
 def _tallies(contests: list[Contests], evidence: Evidence) -> Iterator[Answer]:
     alike: dict[tuple[object, ...], list[Contests]] = {}
     for one in contests:
-        alike.setdefault((one.question, one.scope, one.basis, one.work == REQUEST), []).append(one)
+        alike.setdefault((one.question, one.scope, one.basis, _kind_of_work(one)), []).append(one)
     for own in alike.values():
         if (benchmarks := len({one.table.benchmark for one in own})) >= TALLIED_FROM:
             rows = pd.concat(one.rows.assign(point=one.table.benchmark) for one in own)
-            whole = replace(own[0], rows=rows, work=REQUEST if own[0].work == REQUEST else "a phase")
+            whole = replace(own[0], rows=rows, work=_kind_of_work(own[0]))
             text = sentence("Over {} benchmarks, {}{}", benchmarks, _told(whole), _doubt(own, evidence))
             yield Answer(text, "", whole.scope, whole.basis)
+
+
+def _kind_of_work(contests: Contests) -> str:
+    return contests.work if contests.work in (REQUEST, RUN) else "a phase"
 
 
 def _standing(contests: Contests, evidence: Evidence) -> Answer:
@@ -56,7 +62,9 @@ def _standing(contests: Contests, evidence: Evidence) -> Answer:
 def _doubt(contests: list[Contests], evidence: Evidence) -> Markup:
     behind: set[str] = set()
     for one in contests:
-        if one.basis != PROJECTED and (table := evidence.per_unit.get(one.table.benchmark)):
+        if one.work == RUN:
+            behind.update(one.table.frame.run[one.table.frame.system.isin(one.entrants)])
+        elif one.basis != PROJECTED and (table := evidence.per_unit.get(one.table.benchmark)):
             behind.update(table.frame.run[table.frame.system.isin(one.entrants) & (table.frame.status == COMPLETE)])
     return evidence.doubt(behind)
 
@@ -77,9 +85,15 @@ def _told(contests: Contests) -> Markup:
         parts.append(sentence("{} went to {}.", rest, listed(name for name, _ in others)))
     if len(ties):
         tied = list(dict.fromkeys(name for names in ties.tied for name in names))
-        names = f"{'between' if len(tied) == 2 else 'among'} {listed(tied)}"
-        text = "It is a tie{where}, {names}." if parts else "none {claim}{where}: it is a tie {names}."
-        parts.append(sentence(text, names=names, where=_where(ties, len(rows)), claim=claim))
+        where = _where(ties, len(rows))
+        if parts:
+            parts.append(
+                sentence("It is a tie{}, {} {}.", where, "between" if len(tied) == 2 else "among", listed(tied))
+            )
+        else:
+            names = "some of " * bool(ties.tied.map(len).min() < len(tied)) + listed(tied)
+            tie = contests.question.tie.format(work=contests.work)
+            parts.append(sentence("{} {}{}.", names, tie, where))
     if rows.entrants.map(len).min() < len(contests.entrants):
         parts.append(sentence("Not all have a result at every point."))
     return sentence("of {} platforms, {} {}", len(contests.entrants), Markup(" ").join(parts), _surety(contests, won))
@@ -108,9 +122,16 @@ def _surety(contests: Contests, won: pd.DataFrame) -> str:
     if runs.min() >= 2:
         lead = "The lead is" if len(won) == 1 else "Each lead is"
         judged = f"{lead} beyond its 95% interval" if len(won) else "The difference is within its 95% interval"
-        return f"{judged}, with at least {count(runs.min(), 'run')} a side."
+        return f"{judged}, with at least {count(runs.min(), 'run')} a side.{_narrow(won)}"
     extent = "One side or both" if runs.max() < 2 else f"At {count((runs < 2).sum(), 'point')}, one side or both"
     return f"{extent} ran only once, so no spread is known, and {contests.question.unrepeated}."
+
+
+def _narrow(won: pd.DataFrame) -> str:
+    if not (narrow := int((won.times - 1 < NARROW * won.uncertainty).sum())):
+        return ""
+    which = "It is" if len(won) == 1 else f"At {count(narrow, 'point')} it is"
+    return f" {which} narrow, and may be chance: about 1 in 20 comparisons of equals exceeds its interval."
 
 
 def _operations(table: Table) -> Iterator[Answer]:
