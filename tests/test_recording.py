@@ -77,6 +77,12 @@ def test_a_command_that_fails_keeps_its_recording(tmp_path):
     assert (summary["phases"][0]["complete"], summary["phases"][0]["work"]) == (False, {"samples": None})
 
 
+def test_a_platforms_setup_is_not_stored(tmp_path):
+    platform = write(tmp_path / "p.yaml", "setup: export TOKEN=x7Kq2\nrate_hz: 20")
+    cli("record", "-o", tmp_path / "r", "--platform", platform, "--", "true")
+    assert json.loads((tmp_path / "r" / "recording.json").read_text())["platform_file"] == {"name": "p", "rate_hz": 20}
+
+
 def test_a_users_files_do_not_shadow_the_recorders_imports(tmp_path):
     write(tmp_path / "pynvml.py", "raise SystemExit('shadowed')")
     subprocess.run([sys.executable, "-P", *WATTATHLON[1:], "record", "-o", "r", "true"], cwd=tmp_path, check=True)

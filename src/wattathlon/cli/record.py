@@ -42,7 +42,7 @@ def record_and_tell(
         print(message, file=sys.stderr)
     if {meter.quantity for meter in meters if meter.counted} == {"cpu_time"}:
         print("No power sensor can be read here, so energy will be modelled from CPU use.", file=sys.stderr)
-    header: dict[str, Any] = {"platform_file": platform.model_dump(mode="json", exclude_unset=True)}
+    header: dict[str, Any] = {"platform_file": platform.to_store()}
     header |= Benchmark(workload="command", phases=phases).model_dump(include={"phases"}) if phases else {}
     status = record_command(folder, command, str(platform.name), wanted, **header)
 

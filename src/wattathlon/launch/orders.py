@@ -10,13 +10,9 @@ from wattathlon.study.meters import entries_of, wanted_for
 from wattathlon.study.plan import Job, Plan
 from wattathlon.study.spec import Platform
 
-NOT_STORED = {"setup"}
-"""People put tokens there."""
-
 
 def bare_order(platform: Platform, path: Path | None) -> Order:
     """Return an order with no runs."""
-    described = platform.model_dump(mode="json", exclude_unset=True, exclude=NOT_STORED)
     return Order(
         platform=str(platform.name),
         benchmark="",
@@ -27,7 +23,7 @@ def bare_order(platform: Platform, path: Path | None) -> Order:
         wanted=wanted_for(platform),
         entries=entries_of(platform.meters),
         telemetry=list(platform.telemetry),
-        header={"platform_file": described},
+        header={"platform_file": platform.to_store()},
         study_path="",
         platform_path=str(path or ""),
         most_nodes=platform.most_nodes,

@@ -106,3 +106,7 @@ class Launching(Section):
     def most_nodes(self) -> int:
         """Count the nodes that a run may work on."""
         return self.slurm.nodes if self.slurm else len(self.ssh.hosts) if self.ssh else 1
+
+    def to_store(self) -> dict[str, Any]:
+        """Return the keys for a recording. People put tokens in `setup`."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude={"setup"})
