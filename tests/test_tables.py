@@ -243,6 +243,12 @@ def test_a_column_of_dates_beside_the_times_counts_whatever_its_name(tmp_path, r
     assert recording.samples["power"].time_ns.tolist() == [(START.timestamp() + 86400 * n) * 10**9 for n in (0, 1, 3)]
 
 
+@pytest.mark.parametrize("start", ["2026-06-04", "2026-04-06"])
+def test_the_first_rows_day_settles_the_order_of_day_and_month(tmp_path, start):
+    path = table(tmp_path, "Datum;Uhrzeit;kW / 04.06.2026;00:00:00;1 / 04.06.2026;00:00:01;1")
+    assert read_path(path, "UTC", Layout(start=start)).start_ns == pd.Timestamp(start).value
+
+
 @pytest.mark.parametrize(
     ("header", "columns", "joules"),
     [

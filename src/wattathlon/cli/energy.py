@@ -38,7 +38,7 @@ def energy_of(
     if not paths and layout.clock_offset_s is not None:
         remedy = "For telemetry, give each entry its `clock_offset_s`."
         raise InputError(f"--clock-offset: it is for the clock of a PATH, and there is none. {remedy}")
-    logs = platform.logs if platform and not paths else []
+    logs = platform.logs if platform and platform.logs and not paths else []
     if phases and platform_path and not zone:
         zones = {(platform_path.parent / expanded(log.path)).resolve(): log.timezone for log in logs}
         zone = zones.get(phases.resolve())

@@ -15,15 +15,18 @@ from wattathlon.readers.texts import Mask
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
-def days_of(grid: Grid, column: str, dates: Texts, layout: Layout, row_of: Callable[[Mask], int]) -> Integers:
+def days_of(
+    grid: Grid, column: str, dates: Texts, layout: Layout, row_of: Callable[[Mask], int], first_day: int | None = None
+) -> Integers:
     """Return days since 1970, by the one order of day, month and year that fits every date.
 
-    `row_of` gives the first row that has one of some of the dates.
+    `row_of` gives the first row that has one of some of the dates. `first_day` is the first row's, if the user gave it.
     """
     texts, index = distinct(dates)
     orders = [layout.date_order] if layout.date_order else ["ymd", "dmy", "mdy"]
     readings = [[_day(text, order) for text in texts] for order in orders]
     whole = {tuple(days) for days in readings if None not in days}
+    whole = {days for days in whole if days[0] == first_day} or whole
     if len(whole) > 1:
         row = row_of(index == np.flatnonzero(np.ptp(np.array(list(whole)), axis=0))[0])
         raise grid.error(row, column, f"may have its day or its month first. Say which with {option('date_order')}.")

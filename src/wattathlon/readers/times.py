@@ -136,14 +136,15 @@ def _of_texts(grid: Grid, column: str, cells: Column, zone: str | None, layout: 
     # `date` puts the year last, after the zone.
     years = compute.replace_substring_regex(parts.field("rest"), r"^(?:.*?(?:^| )(\d{4})|.*)$", r" \1")
     zones = compute.replace_substring_regex(parts.field("rest"), r"(^| )\d{4}$|\[.*\]$", "")
+    first_day = int(read_time(layout.start, option("start"), zone, layout).ns[0] // DAY_NS) if layout.start else None
     if parts.field("date")[0].as_py():
         dates = joined(parts.field("date"), years)
-        outlines.add(days_of(grid, column, dates, layout, outlines.first_row) * DAY_NS, ns)
+        outlines.add(days_of(grid, column, dates, layout, outlines.first_row, first_day) * DAY_NS, ns)
     else:
         ns += np.append(0, np.cumsum(np.diff(ns) < -DAY_NS // 2)) * DAY_NS
-        if not layout.start:
+        if first_day is None:
             return Stamps(ns, OWN_CLOCK)
-        ns += read_time(layout.start, option("start"), zone, layout).ns[0] // DAY_NS * DAY_NS
+        ns += first_day * DAY_NS
     return _zoned(grid, column, Stamps(ns, local=True), outlines, zones, zone)
 
 
