@@ -4,6 +4,7 @@ import json
 import math
 import re
 
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -68,6 +69,7 @@ def test_every_format_has_a_target():
         ("recording-3", "meters.json", "meters.0.basis", "x", "meters[0].basis is missing"),
         ("recording-3", "meters.json", "meters.0.wrap", "1", "meters[0].wrap is missing"),
         ("recording-3", "meters.json", "meters.0.refresh_s", 1e19, "meters[0].refresh_s is missing"),
+        ("recording-3", "meters.json", "meters.0.period_s", 1e-320, "meters[0].period_s is missing"),
         ("recording-3", "meters.json", "meters.0.parent", "bmc", "meters[0].parent is missing"),
         ("recording-3", "meters.json", "messages", None, "messages is missing"),
         ("recording-2/telemetry", "recording.json", "kind", "log", "log.run is missing"),
@@ -180,6 +182,8 @@ def table(*rows, header="time,power (W)"):
         ("9999-03-21 15:41:45,021 INFO:   Effective batch size is 2.\n", {}, "line 1.*is not a time"),
         ('1700000000\n{"card0": {"Average Graphics Package Power (W)": "5\\ud800"}}\n', {}, "is not a number"),
         (2 * '{"timestamp": "\\ud800", "PowerConsumedWatts": 5}\n', {}, "is not a time"),
+        ("a\n" + " " * 100_000 + "b", {}, "not a recording or a log of a known format"),
+        (':::MLLOG {"time_ms": 1, "name": "run_start"}\n', {"format": "mlperf-training"}, "no run_start"),
     ],
     ids=lambda given: str(given)[:30],
 )
@@ -195,6 +199,29 @@ def test_the_largest_numbers_are_no_readings(tmp_path, absurd):
     for text in (table(*(f"{t},{watts}" for t, watts in values)), json.dumps(reply)):
         summary = summary_of_file(saved(tmp_path, text))
         assert (summary["energy_j"], warned(summary, "1 read(s) gave no value")) == (approx(200), True)
+
+
+def test_a_window_that_holds_less_than_those_inside_it_gives_no_negative_energy(tmp_path):
+    rows = ["1,step,2,500", "3,step,2,700", "0,epoch,6,6"]
+    summary = summary_of_file(saved(tmp_path, table(*rows, header="start_time,window_name,elapsed_time,gpu2_energy")))
+    assert {row["name"]: row["energy_j"] for row in summary["phases"]} == {"epoch": None, "step": approx(1200)}
+
+
+def test_parquet_whose_column_is_named_in_no_encoding_is_refused(run):
+    data = pd.DataFrame({"time": [0, 1], "power (W)": 5}).to_parquet(compression=None, store_schema=False)
+    with pytest.raises(InputError, match="damaged"):
+        run("parquet", {"log.parquet": data.replace(b"power", b"\xf0ower"), OPTIONS: {"layout": {"format": "table"}}})
+
+
+@pytest.mark.parametrize(
+    ("row", "said"),
+    [("1e308,9,9,9", "more than any batch_size"), ("1e999,9,9,9", "more than any"), ("9,9,9,1e-30", "the run took")],
+)
+def test_a_result_that_no_run_can_have_is_refused(run, row, said):
+    columns = {"batch_size": "b", "prompt_tokens": "i", "output_tokens": "o", "tokens_per_s": "tps"}
+    layout = {"summary": {"columns": columns, "parameters": {"model": "m"}}}
+    with pytest.raises(InputError, match=f"line 2.*{said}"):
+        run("results", {"log": table(row, header="b,i,o,tps"), OPTIONS: {"layout": layout}})
 
 
 def test_an_endless_number_numbers_no_device(tmp_path):

@@ -44,7 +44,7 @@ def runs_wanted(benchmark: str) -> int | None:
 
 
 def summarise(path: Path, method: str, by_trapezoid: Callable[[Recording], Json]) -> Json:
-    paths = files(path)
+    paths = files(path) or {"result.txt": path}  # It was known by `format`, or by events far from its top.
     runs = read_runs(paths)
     is_system = path.is_dir() and any(run.result and run.result.path.parent == path for run in runs)
     if method == "mlperf":

@@ -10,6 +10,7 @@ from wattathlon.readers.recording import Floats, Integers, Samples
 
 # Rounded times make one window begin just before the last has ended.
 SLACK_SHARE = 0.1
+ROUNDING_SHARE = 0.01
 
 
 def series_of_windows(samples: Samples, energy_j: Floats) -> Series:
@@ -24,6 +25,7 @@ def series_of_windows(samples: Samples, energy_j: Floats) -> Series:
     inner = kept & (parents >= 0)
     np.subtract.at(own_j, parents[inner], energy_j[inner])
     np.subtract.at(own_ns, parents[inner], (end_ns - start_ns)[inner])
+    own_j[own_j < -ROUNDING_SHARE * energy_j] = np.nan  # No window holds less than those inside it.
 
     edges_ns = np.unique(np.append(start_ns[kept], end_ns[kept]))
     first, last = np.searchsorted(edges_ns, start_ns), np.searchsorted(edges_ns, end_ns)

@@ -49,7 +49,7 @@ Record = tuple[Line, dict[str, str]]
 
 def has_line(path: Path, pattern: str) -> bool:
     """Tell whether a line near the top starts like this, after any added time."""
-    return re.search(rf"^(?:{STAMP})?[ \t]*(?:{pattern})", read_head(path), re.MULTILINE) is not None
+    return re.search(rf"^(?:{STAMP})?[ \t]*+(?:{pattern})", read_head(path), re.MULTILINE) is not None
 
 
 class Polls:

@@ -10,6 +10,7 @@ FORMAT = "results"
 WORKLOAD = "summary"
 NEEDED = ("model", "batch_size", "prompt_tokens", "output_tokens")
 DEGREES = ("tensor_parallel", "pipeline_parallel", "replicas")
+MOST_COUNT = 10**12
 COUNTS = (*NEEDED[1:], "devices", *DEGREES)
 TIMES = ("request_s", "first_token_s", "per_token_s")
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
@@ -92,7 +93,7 @@ class Summary(Section):
         for name in (name for name in NEEDED if name not in mapped and name not in self.parameters):
             return ["columns"], f"nothing gives {name}. Name its column, or give its value under `parameters`."
         for name, value in self.parameters.items():
-            if name in COUNTS and not (isinstance(value, int) and value > 0):
+            if name in COUNTS and not (isinstance(value, int) and 0 < value <= MOST_COUNT):
                 return [], f"the parameter {name} is {value!r}. Give a whole number above 0."
         if not (columns.request_s or columns.tokens_per_s or (columns.first_token_s and columns.per_token_s)):
             return ["columns"], "nothing gives a time. Name request_s, tokens_per_s, or first_token_s and per_token_s."

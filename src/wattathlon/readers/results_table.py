@@ -12,14 +12,14 @@ import numpy as np
 
 from wattathlon.errors import InputError, suggest
 from wattathlon.files import digest
-from wattathlon.readers.builder import ALONE
+from wattathlon.readers.builder import ALONE, LONGEST_S
 from wattathlon.readers.grid import Grid, distinct, matches, words
 from wattathlon.readers.layout import Layout
 from wattathlon.readers.naming import unit_in
 from wattathlon.readers.numbers import is_numeric, numbers
 from wattathlon.readers.recording import LOG, NO_CLOCK, Floats, Recording, Samples
 from wattathlon.readers.results_checks import doubt_early_ends, refuse_other_count, results_of
-from wattathlon.readers.results_mapping import COUNTS, FORMAT, SECONDS, TIMES, WORKLOAD, Summary
+from wattathlon.readers.results_mapping import COUNTS, FORMAT, MOST_COUNT, SECONDS, TIMES, WORKLOAD, Summary
 from wattathlon.record.format import COMPLETE, FAILED, OUT_OF_MEMORY, UNSUPPORTED, Attempt, Run
 from wattathlon.record.meter import Meter
 from wattathlon.record.units import quantity_of, size_of, spelled
@@ -52,6 +52,9 @@ def read(paths: dict[str, Path], layout: Layout, summary: Summary) -> Recording:
         own = {name: cells[row] for name, cells in given.items() if cells[row] is not None}
         run = Run("", "", WORKLOAD, summary.parameters | own)
         results = results_of(run.parameters, {name: float(cells[row]) for name, cells in measured.items()}, summary)
+        if not 1e-9 <= results.get("request_s", 1) <= LONGEST_S:
+            cause = f"by its numbers, the run took {results['request_s']:g} s"
+            raise InputError(f"{grid.path}: line {grid.lines[row]}: {cause}. Correct them, or their `units`.")
         reason = "the table says so" if status != COMPLETE else "" if "request_s" in results else "it has no time"
         ended = FAILED if reason and status == COMPLETE else status
         results = {"line": int(grid.lines[row]), **({} if reason else results)}
@@ -99,7 +102,9 @@ def _parameter(grid: Grid, name: str, column: str, layout: Layout) -> list[Any]:
     if name in COUNTS:
         counts, units, index = numbers(grid, column, layout)
         suffixed = np.array([unit.lower() not in ("", "x", "tokens", "gpu", "gpus") for unit in units])[index]
-        for row in np.flatnonzero(~(counts >= 1) | (counts % 1 != 0) | suffixed)[:1]:
+        for row in np.flatnonzero(counts > MOST_COUNT)[:1]:
+            raise grid.error(row, column, f"is more than any {name}. Correct it.")
+        for row in np.flatnonzero(~(counts >= 1) | (counts != np.floor(counts)) | suffixed)[:1]:
             raise grid.error(row, column, f"is no whole number above 0, which {name} must be. Write it out.")
         return [int(count) for count in counts]
     first: dict[str, str] = {}

@@ -83,8 +83,9 @@ def parquet_table(path: Path) -> Any:
     import pyarrow.parquet
 
     try:
-        return pyarrow.parquet.read_table(pyarrow.BufferReader(read_bytes(path)))
-    except (pyarrow.ArrowException, OSError):
+        table = pyarrow.parquet.read_table(pyarrow.BufferReader(read_bytes(path)))
+        return table.rename_columns(table.column_names)  # Arrow decodes the names only when asked.
+    except (pyarrow.ArrowException, OSError, UnicodeDecodeError):
         raise InputError(f"{path}: the Parquet file is cut short or damaged. Copy it again.") from None
 
 

@@ -35,6 +35,7 @@ RUN = with_keys(
     {"parameters": OBJECT, "seed": whole(0, 2**63 - 1), "repeat": INDEX},
     only=True,
 )
+_PERIOD = where(lambda value: type(value) in (int, float) and (value == 0 or 1e-12 <= value <= 1e8))
 _METER = with_keys(
     {
         **dict.fromkeys(("name", "group"), NAME),
@@ -44,7 +45,8 @@ _METER = with_keys(
     {
         **dict.fromkeys(("host", "current"), TEXT),
         **dict.fromkeys(("counted", "shared", "coarse", "can_be_off"), SWITCH),
-        **dict.fromkeys(("refresh_s", "window_s", "period_s", "clock_uncertainty_s"), or_null(number(0, 1e8))),
+        **dict.fromkeys(("refresh_s", "window_s", "period_s"), or_null(_PERIOD)),
+        "clock_uncertainty_s": or_null(number(0, 1e8)),
         **dict.fromkeys(("accuracy", "max_gap_s", "wrap", "max_w", "volts", "power_factor"), AMOUNT),
         **dict.fromkeys(("cpus", "idle_w_per_cpu", "busy_w_per_cpu"), AMOUNT),
         "parent": or_null(TEXT),
