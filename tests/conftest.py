@@ -15,13 +15,15 @@ settings.load_profile("seeded")
 
 SLOWEST_FIRST = (
     "test_workflow_changes",
+    "test_slurm",
+    "test_manual",
     "test_workflow",
     "test_telemetry",
     "test_survival",
-    "test_manual",
     "test_mlperf",
-    "test_slurm",
     "test_ssh",
+    "test_privacy",
+    "test_recording",
     "test_nvml",
     "test_training",
     "test_public_study",

@@ -141,7 +141,7 @@ def test_the_reference_is_current_and_describes_every_key():
             for key, value in section["properties"].items():
                 meaning = " ".join(value["description"].split())
                 assert re.search(rf"^\| `{key}` \|.* \| {re.escape(meaning)} \|$", page, re.MULTILINE)
-    assert "| `rate_hz` | number > 0, ≤ 1000 | `10` |" in page
+    assert "| `rate_hz` | number > 0, ≤ 1,000 | `10` |" in page
     assert "| `platforms` | list of text | required |" in page
 
 
