@@ -99,7 +99,7 @@ def jobqueue(tmp_path, cluster, monkeypatch):
 def test_dask_workers_in_slurm_jobs_give_what_threads_give(tmp_path, cluster, jobqueue):
     found = jobqueue(**{"worker-extra-args": ["--host=127.0.0.1", "--no-dashboard", "--no-nanny"]})
     assert values_of(found) == values_of(attribute_traces([tmp_path / "rack.nc"]))
-    wait_until(lambda: not cluster.run("squeue", "--noheader").strip())
+    wait_until(lambda: not cluster.run("squeue", "--noheader").strip() and not cluster.strays())
     assert not list((tmp_path / "keys").iterdir())
 
 

@@ -88,7 +88,8 @@ def _in_slurm(jobs: int) -> Iterator[tuple[Any, Watch]]:
     shared.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="dask-", dir=shared, ignore_cleanup_errors=True) as folder:
         logs = Path(stated.get("log-directory") or folder)
-        defaults = {**SLURM_DEFAULTS, "python": shlex.quote(sys.executable), "log_directory": str(logs)}
+        # With no cgroups, Slurm loses track of a worker that outlives its script's shell, and never kills it.
+        defaults = {**SLURM_DEFAULTS, "python": f"exec {shlex.quote(sys.executable)}", "log_directory": str(logs)}
         settings = {key: value for key, value in defaults.items() if not stated.get(key.replace("_", "-"))}
         private = {"dashboard": False, "dashboard_address": "127.0.0.1:0", **stated.get("scheduler-options", {})}
         with ExitStack() as stack:
