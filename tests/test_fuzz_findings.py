@@ -201,6 +201,11 @@ def test_the_largest_numbers_are_no_readings(tmp_path, absurd):
         assert (summary["energy_j"], warned(summary, "1 read(s) gave no value")) == (approx(200), True)
 
 
+def test_two_readings_that_hardly_differ_are_no_step_of_the_sensor(tmp_path):
+    rows = [f"{START_S + t},{watts}" for t, watts in enumerate(["1e-320", "2e-320", "100", "200"])]
+    assert summary_of_file(saved(tmp_path, table(*rows)))["energy_j"] == approx(200)
+
+
 def test_a_window_that_holds_less_than_those_inside_it_gives_no_negative_energy(tmp_path):
     rows = ["1,step,2,500", "3,step,2,700", "0,epoch,6,6"]
     summary = summary_of_file(saved(tmp_path, table(*rows, header="start_time,window_name,elapsed_time,gpu2_energy")))

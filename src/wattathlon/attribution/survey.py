@@ -11,7 +11,7 @@ from wattathlon.record.meter import Meter
 
 SLOWEST_COUNTER_S = 10.0
 """The refresh of a counter that moves at every read, however rare those are."""
-COARSEST_GRID = 0.1
+FINEST_GRID, COARSEST_GRID = 1e-15, 0.1
 FIRST_READINGS = 1000
 MOST_LEVELS = 2**20
 """A sensor with more distinct values has steps too fine to matter."""
@@ -100,7 +100,7 @@ class Survey:
     def grid(self) -> float:
         """Return the step of a sensor that only gives multiples of it, or else the last digit."""
         steps = np.diff([] if self.levels is None else self.levels)
-        if steps.size and steps.min() <= COARSEST_GRID * self.top_reading:
+        if steps.size and FINEST_GRID * steps.max() < steps.min() <= COARSEST_GRID * self.top_reading:
             multiples = steps / steps.min()
             if np.abs(multiples - multiples.round()).max() <= 0.01:
                 return float(steps.min())
