@@ -16,6 +16,7 @@ from wattathlon.analysis.table import Table
 from wattathlon.analysis.traces import Traces, traces_in
 from wattathlon.attribution.tree import weakest
 from wattathlon.dataset.trace import read_series, trace_path
+from wattathlon.errors import about
 from wattathlon.readers.recording import Recording
 from wattathlon.record.meter import Meter
 
@@ -138,7 +139,7 @@ def _applies(name: str, timing: Timing) -> bool:
 
 def _briefly(timing: Timing) -> str:
     def brief(value: float, bound: float) -> str:
-        return f"{value:z.3f} s" if np.isfinite(value) else f"≤ {bound:.2g} s" if bound > 0 else "not determined"
+        return f"{value:z.3f} s" if np.isfinite(value) else f"≤ {about(bound, 2)} s" if bound > 0 else "not determined"
 
     found = timing.findings().items()
     return ", ".join(f"{name} {brief(one.value, one.high)}" for name, one in found if _applies(name, timing))

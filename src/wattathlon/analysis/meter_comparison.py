@@ -12,6 +12,7 @@ from wattathlon.analysis.meter_pairs import Comparison
 from wattathlon.analysis.meter_statistics import Finding, best_match, jackknife
 from wattathlon.attribution.kernel import Curve, trapezoid
 from wattathlon.attribution.track import OTHER, Track
+from wattathlon.errors import about
 from wattathlon.readers.recording import Floats, Integers
 from wattathlon.record.meter import Meter
 
@@ -107,7 +108,7 @@ def _lag(overlaps: list[Overlap], width_ns: int) -> Finding:
         best_s, step_s = float(lags_s[match.best]), float(lags_s[1] - lags_s[0])
         low_s, high_s = float(lags_s[match.plausible].min() - step_s), float(lags_s[match.plausible].max() + step_s)
         if not search and match.plausible[[0, -1]].any():
-            return Finding(note=f"no one shift within {reach_s:.2g} s makes them most alike")
+            return Finding(note=f"no one shift within {about(reach_s, 2)} s makes them most alike")
         lags_s = np.linspace(low_s, high_s, 21)
     if not match.is_clear(LEAST_EXPLAINED):
         return Finding(note="their readings do not rise and fall together at any shift")

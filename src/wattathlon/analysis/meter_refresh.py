@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import bdtr
 
 from wattathlon.analysis.meter_statistics import Finding
+from wattathlon.errors import about
 from wattathlon.readers.recording import Floats
 
 LEAST_CHANGES = 10
@@ -54,13 +55,13 @@ def find_refresh(reads: Reads) -> Finding:
     period_s = _longest_period_s(gaps_s, slack_s, poll_s, at_most_s)
     if period_s is None:
         if at_most_s < 1.8 * READS_PER_REFRESH * poll_s:
-            why = f"reads {poll_s:.2g} s apart are too slow to see it. Read faster (`rate_hz`)"
+            why = f"reads {about(poll_s, 2)} s apart are too slow to see it. Read faster (`rate_hz`)"
         else:
             why = "its changes keep no beat that these reads can show. Record for longer, under a load that varies"
-        return Finding(high=at_most_s, note=f"it is at most {at_most_s:.2g} s, and {why}")
+        return Finding(high=at_most_s, note=f"it is at most {about(at_most_s, 2)} s, and {why}")
     if _steps_alike(reads.value):
         why = "its reading always moves by the same amount, so the beat may be the load's or its last digit's"
-        return Finding(high=at_most_s, note=f"it is at most {at_most_s:.2g} s, but {why}")
+        return Finding(high=at_most_s, note=f"it is at most {about(at_most_s, 2)} s, but {why}")
     multiples = np.round(gaps_s / period_s)
     used = (multiples >= 1) & (multiples <= LONGEST_MULTIPLE) & (slack_s < period_s / 2)
     used &= np.abs(gaps_s - multiples * period_s) <= np.minimum(2 * slack_s + JITTER * period_s, period_s / 2)

@@ -13,6 +13,7 @@ from wattathlon.analysis.meter_statistics import Finding
 from wattathlon.analysis.meter_wave import MOST_READINGS, Readings, Response, Wave, fit_wave
 from wattathlon.attribution.kernel import curve_of, trapezoid
 from wattathlon.dataset.series import Quality, Series
+from wattathlon.errors import about
 from wattathlon.record.meter import Meter
 
 WIDEST_PASTED = 2.0
@@ -95,7 +96,7 @@ def _allowing_for_reads(response: Response, refresh: Finding, poll_s: float) -> 
     else:
         return Response.undetermined(refresh.note)
     if not window.low:
-        window = Finding(high=window.high, note=f"it is at most {window.high:.2g} s, and may be an instant")
+        window = Finding(high=window.high, note=f"it is at most {about(window.high, 2)} s, and may be an instant")
     return replace(response, lag=lag, window=window)
 
 

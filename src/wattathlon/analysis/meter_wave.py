@@ -7,6 +7,7 @@ import numpy as np
 
 from wattathlon.analysis.meter_statistics import Finding, best_match
 from wattathlon.dataset.series import Booleans
+from wattathlon.errors import about
 from wattathlon.readers.recording import Floats, Interval
 from wattathlon.workloads.square_wave import HIGH, LOW
 
@@ -122,7 +123,7 @@ def fit_wave(wave: Wave, readings: Readings, is_gauge: bool) -> Response:
     if not match.is_clear(LEAST_EXPLAINED):
         return Response.undetermined(unmoved)
     lag_s, period_s = age_s - window_s / 2, wave.period_s()
-    repeats = f"only up to whole periods of the wave, which repeats every {period_s:.3g} s" if period_s else ""
+    repeats = f"only up to whole periods of the wave, which repeats every {about(period_s, 3)} s" if period_s else ""
     lag = Finding(float(lag_s[match.best]), *_around(lag_s[match.plausible], age_step_s + window_step_s / 2), repeats)
     fitted_w = np.polyval(np.polyfit(shares[match.best], readings.power_w, 1), shares[match.best])
     return Response(lag, Finding(float(window_s[match.best]), *windows_s), match.explained, readings, fitted_w)

@@ -12,6 +12,7 @@ from wattathlon.analysis.traces import Power, Traces, fullest_recording
 from wattathlon.attribution.study import SUBSYSTEM_ORDER, in_order
 from wattathlon.attribution.track import Track
 from wattathlon.attribution.tree import MISSING, weakest
+from wattathlon.errors import about
 from wattathlon.readers.recording import Integers, Recording
 from wattathlon.record.meter import Meter
 
@@ -29,7 +30,7 @@ def findings(benchmark: Benchmark, traces: Traces) -> Findings:
             continue
         scope = runs[runs.recording == recording_id].scope.iloc[0]
         caption = (
-            f"Recording {recording_id}, as means over about {(frame.end_s - frame.start_s).median():.3g} s, "
+            f"Recording {recording_id}, as means over about {about((frame.end_s - frame.start_s).median(), 3)} s, "
             f"from: {', '.join(drawn)}. Boundary: {scope}. Basis: {', '.join(frame.basis.unique())}."
         )
         if len(traces(recording_id).track.intervals) > MOST_BINS:

@@ -14,6 +14,7 @@ from wattathlon.attribution.checks import UNQUOTED, Finding
 from wattathlon.attribution.estimate import Estimate
 from wattathlon.attribution.labels import SETUP
 from wattathlon.attribution.verdict import amended
+from wattathlon.errors import about
 from wattathlon.record.format import COMPLETE
 
 UNSTABLE = 0.05
@@ -69,7 +70,7 @@ def _spread(name: str, repeats: list[Estimate]) -> Finding | None:
         return None
     text = (
         f"{name} vary by {values.std(ddof=1) / values.mean():.0%} over {values.size} repeats, "
-        f"from {values.min():.3g} to {values.max():.3g} J"
+        f"from {about(values.min(), 3)} to {about(values.max(), 3)} J"
     )
     if repeats[values.argmin()].ties_with(repeats[values.argmax()]):
         return Finding("unstable_repeats", text, "The meters' errors can explain that: lengthen the phases")

@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from wattathlon.archive import layout
 from wattathlon.archive.layout import GB, MANIFEST, SUMS, composed, shown
-from wattathlon.errors import InputError
+from wattathlon.errors import InputError, about
 from wattathlon.pipeline.request import RAW
 from wattathlon.record.format import HEADER, find_recordings, read_header
 
@@ -70,7 +70,7 @@ def _unpack(path: Path, packed: ZipFile, folder: Path) -> None:
     size, limit = sum(member.file_size for member in members.values()), layout.size_limit(path.stat().st_size)
     if size > limit:
         name = max(members, key=lambda name: members[name].file_size)
-        cause = f"with it the archive unpacks to {size / GB:.3g} GB, over the limit of {limit / GB:.3g} GB"
+        cause = f"with it the archive unpacks to {about(size / GB, 3)} GB, over the limit of {about(limit / GB, 3)} GB"
         raise Damage(path, [f"{shown(name)}: {cause}"], f"If you trust it, raise {layout.LIMIT_VARIABLE}.")
     _check_version(path, _read_whole(path, packed, members, MANIFEST))
     listed = _read_whole(path, packed, members, SUMS)

@@ -6,6 +6,8 @@ import numpy as np
 
 from wattathlon.readers.recording import Floats
 
+NORMAL_95 = 1.959964
+
 
 @dataclass(frozen=True)
 class Load:

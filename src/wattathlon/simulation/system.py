@@ -10,12 +10,11 @@ import numpy as np
 from wattathlon.files import replacing
 from wattathlon.readers.recording import Floats
 from wattathlon.simulation.job import Line
-from wattathlon.simulation.sensors import Load, Sensor
+from wattathlon.simulation.sensors import NORMAL_95, Load, Sensor
 from wattathlon.simulation.settings import IDLE_FILE, Simulation, telemetry_name
 from wattathlon.simulation.truth import Truth, random_for, simulate
 
 METRIC = "ipmi_dcmi_power_consumption_watts"
-NORMAL_95 = 1.959964
 
 Readings = dict[str, tuple[Floats, Floats]]
 """Each meter's times, by its own clock, and its watts. A lost reading is NaN."""

@@ -8,10 +8,9 @@ from numpy.random import Generator
 from wattathlon.readers.recording import Floats, Interval, Recording, Samples
 from wattathlon.record.meter import Meter
 from wattathlon.simulation.loads import SHAPES, Shape, log_uniform, phased_load
-from wattathlon.simulation.sensors import Sensor
+from wattathlon.simulation.sensors import NORMAL_95, Sensor
 
 PHASE = "scored"
-NORMAL_95 = 1.96
 
 
 @dataclass(frozen=True)
