@@ -369,6 +369,17 @@ def test_an_endpoints_absurd_counts_are_not_taken(run):
     assert reply.stated == {"server_decode_s": 2}
 
 
+@pytest.mark.parametrize("wait", ["1e300", "Wed, 15 Nov 2023 25:9999999999999999999:25 GMT"])
+def test_an_endless_wait_is_a_long_one(run, wait):
+    assert run("endpoint", {"head": f"HTTP/1.1 503 Busy\r\nRetry-After: {wait}\r\n\r\n"}).retry_after_s == 1e9
+
+
+def test_a_line_that_only_names_a_jobs_folder_is_not_the_job(run):
+    plain = {"squeue": "7|RUNNING|None|far/launch\n"}
+    state = run("slurm-job", {"squeue": f"You were last in far/launch\n{plain['squeue']}"})
+    assert (state, state.has_ended) == (run("slurm-job", plain), False)
+
+
 def test_prometheus_is_pulled_whatever_it_says_of_its_clock_and_retention(run):
     seed = TARGETS["prometheus-pull"].seeds()[0]
     said = {"time%28%29": ("data.result.0", int(HUGE)), "runtimeinfo": ("data.storageRetention", f"{ENDLESS}d")}

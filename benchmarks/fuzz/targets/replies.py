@@ -55,14 +55,16 @@ def program_pull(case: Case, _: Path) -> object:
         return client.pull(Telemetry(address="nowhere.invalid", sensors=["/n1/power"]), WINDOW)
 
 
-def slurm_job(case: Case, folder: Path) -> None:
+def slurm_job(case: Case, folder: Path) -> object:
     written(case, folder)
     if granted := allocation.read_allocation(folder):
         json.dumps([vars(granted), float(granted.ends_s or 0)], allow_nan=False)
     shell = SimpleNamespace(run=lambda script, _: decode(case.get(script.partition(" ")[0], b"")))
     with patch.object(launching, "login_of", lambda _: shell), patch.object(launching, "far_folder", lambda *_: "far"):
-        for line in launching.look(SimpleNamespace(place=None, id="launch", job="7"), 0)[1]:
-            tether.event_in(line)
+        state, lines = launching.look(SimpleNamespace(place=None, id="launch", job="7"), 0)
+    for line in lines:
+        tether.event_in(line)
+    return state
 
 
 def collected(case: Case, folder: Path) -> None:

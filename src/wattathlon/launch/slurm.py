@@ -100,7 +100,8 @@ def look(ticket: Ticket, heard: int) -> tuple[State, list[str]]:
     )
     shell = login_of(ticket.place)
     jobs, _, printed = shell.run(script, "ask Slurm about the job").partition(f"{PART}\n")
-    rows = [line.split("|", 3) for line in jobs.splitlines() if line.rstrip().endswith(f"/{ticket.id}")]
+    own = [line for line in jobs.splitlines() if line.rstrip().endswith(f"/{ticket.id}")]
+    rows = [line.split("|", 3) for line in own if line.count("|") >= 3]
     state = State(rows[0][1], rows[0][0], rows[0][2]) if rows else _accounted(shell, ticket.job)
     return state, (printed if not state.has_ended else f"{printed}\n").split("\n")[:-1]
 

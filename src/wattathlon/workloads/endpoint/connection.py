@@ -17,6 +17,7 @@ from wattathlon.record.markers import now_ns
 from wattathlon.workloads.endpoint.dialects import error_in
 from wattathlon.workloads.endpoint.reply import OK, Reply
 
+LONGEST_RETRY_AFTER_S = 1e9
 DEFAULT_RETRY_AFTER_S = 1.0
 MOST_BYTES = 65536
 """Of a head, and of a body that is no stream."""
@@ -153,11 +154,11 @@ def retry_after_s(headers: Message) -> float:
         with suppress(ValueError):
             seconds = float(headers.get(name, "")) * scale
             if 0 <= seconds < math.inf:
-                return seconds
+                return min(seconds, LONGEST_RETRY_AFTER_S)
     with suppress(ValueError, OverflowError):
         then, now = (parsedate_tz(headers.get(name, "")) for name in ("retry-after", "date"))
         if then:
-            return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0)
+            return min(max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0), LONGEST_RETRY_AFTER_S)
     return DEFAULT_RETRY_AFTER_S
 
 
