@@ -22,10 +22,10 @@ def findings(benchmark: Benchmark) -> Findings:
         rows += own
     frame = pd.DataFrame(rows)
     if rows and frame.outside_share.notna().any():
-        caption = (
-            f"The accelerator is: {', '.join(frame.subsystem[frame.is_accelerator].unique())}. A share is a ratio of "
-            "sums over the repeats, and of what is metered only. The overhead is the same energy on top of the "
-            f"accelerator's. {provenance(frame)} {support(frame)}"
+        inside = ", ".join(frame.subsystem[frame.is_accelerator].unique())
+        caption = ("" if inside == "accelerator" else f"The accelerator is: {inside}. ") + (
+            "A share is a ratio of sums over the repeats, and of what is metered only. The overhead is the same "
+            f"energy on top of the accelerator's. {provenance(frame)} {support(frame)}"
         )
         title = "Share of the energy outside the accelerator"
         table = Table(benchmark.table_name("overhead"), frame, title, caption, "overhead", benchmark.name)

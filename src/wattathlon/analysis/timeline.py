@@ -35,6 +35,8 @@ def findings(benchmark: Benchmark, traces: Traces) -> Findings:
         )
         if len(traces(recording_id).track.intervals) > MOST_BINS:
             caption += " Its phases are too many to show each: a mean is shaded as the phase at its middle."
+        if (frame.filter(regex="_w$") < 0).any(axis=None):
+            caption += " The rest of a meter is what its parts leave, and dips below zero where it lags behind them."
         if frame.waiting.any():
             caption += " What is drawn while the job queues may be someone else's, and is in no total."
         name = benchmark.table_name("timeline", str(system))
