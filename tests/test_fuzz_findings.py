@@ -19,6 +19,7 @@ from wattathlon.host import allocation, tether
 from wattathlon.readers import formats
 from wattathlon.readers.sacct_table import nodes_of
 from wattathlon.record.meters.redfish_schema import properties
+from wattathlon.study.bounded_yaml import documents_in
 from wattathlon.study.document import Document
 from wattathlon.study.platforms import load_platform
 
@@ -404,3 +405,15 @@ def test_what_slurm_garbles_is_unknown(tmp_path, garbled):
 @pytest.mark.parametrize("said", ["1.5", "[]", "{}", DEEP], ids=len)
 def test_a_line_that_only_looks_like_an_event_is_none(said):
     assert tether.event_in(tether.MARK + said) is None
+
+
+@pytest.mark.parametrize(("escaped", "meant"), [(r"\ud83d\udd0c", "\N{ELECTRIC PLUG}"), (r"a\ud800", "a\ufffd")])
+def test_halves_of_a_character_are_joined_or_replaced(tmp_path, escaped, meant):
+    assert documents_in(f'title: "{escaped}"', tmp_path) == [{"title": meant}]
+
+
+def test_yaml_beyond_the_limit_of_nesting_is_rewritten_as_text(tmp_path):
+    (tmp_path / "deep.yaml").write_text(text := "a: " + "[" * 60 + "alpha" + "]" * 60)
+    seen = []
+    assert rewriting.rewritten(tmp_path / "deep.yaml", lambda part, _: seen.append(part) or part.upper())
+    assert seen == [text]

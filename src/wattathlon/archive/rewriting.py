@@ -26,6 +26,7 @@ from wattathlon.files import parse_json
 from wattathlon.readers.excerpt import INDEX
 from wattathlon.readers.rows import PARQUET, WORKBOOK
 from wattathlon.record.format import HEADER, LINES_FOLDER, LOGS_FOLDER, OUTPUT, SAMPLES_FOLDER
+from wattathlon.study.bounded_yaml import MOST_LEVELS
 from wattathlon.study.platforms import SUFFIXES
 
 GZIP = b"\x1f\x8b"
@@ -188,6 +189,8 @@ def _scalars(text: str) -> Iterator[tuple[Any, Keys]]:
     """Yield each scalar with its keys. One that is a key has none."""
     nests: list[tuple[bool, Keys, list[Any]]] = [(False, (), [None])]
     for event in YAML().parse(text):
+        if len(nests) > MOST_LEVELS + 1:
+            raise YAMLError("no study reads this, and the library takes quadratic time over it")
         is_mapping, keys, before = nests[-1]
         if isinstance(event, events.CollectionEndEvent):
             nests.pop()

@@ -70,6 +70,8 @@ def _expanded(node: Node, level: int, known: dict[int, _Size], path: Path) -> _S
 
 def _size_of(node: Node, level: int, known: dict[int, _Size], path: Path) -> _Size:
     if isinstance(node, ScalarNode):
+        # JSON escapes an emoji as two halves, which the library leaves apart and no file can then hold.
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return _Size(1, len(node.value), 1)
     is_mapping = isinstance(node, MappingNode)
     children = [part for pair in node.value for part in pair] if is_mapping else node.value
