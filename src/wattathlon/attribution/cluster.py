@@ -1,5 +1,6 @@
 """Running a graph on other machines, whose workers must have this very code and see the same files."""
 
+import pickle
 import shlex
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def compute_on_cluster(graph: Graph, wanted: list[str], scheduler: str) -> list[
     except ImportError:
         raise WattathlonError(_not_installed("distributed")) from None
     tasks = {
-        key: (partial(_checked, _code(), (path, _stamp(path)) if path else None, function), *needs)
+        key: (partial(_checked, _code(), (path, _stamp(path)) if path else None, pickle.dumps(function)), *needs)
         for key, (function, needs, path) in graph.tasks.items()
     }
     with ExitStack() as stack:
@@ -64,7 +65,7 @@ def _results(client: Any, futures: list[Any], scheduler: str, watch: Watch | Non
             if not told:
                 print(f"Waiting for a Dask worker on {scheduler}", flush=True)
                 told = True
-    return list(client.gather(futures))
+    return [pickle.loads(result) for result in client.gather(futures)]
 
 
 def _is_done(future: Any) -> bool:
@@ -132,15 +133,18 @@ def _watch_jobs(jobs: list[str], logs: Path) -> None:
     raise WattathlonError("\n".join(lines))
 
 
-def _checked(code: str, file: tuple[Path, Any] | None, function: Callable[..., Any], *needed: Any) -> Any:
-    """Every task checks, since a worker may join at any time."""
+def _checked(code: str, file: tuple[Path, Any] | None, function: bytes, *needed: bytes) -> bytes:
+    """Every task checks, since a worker may join at any time.
+
+    A task and its result travel as one pickle each. Dask would spend seconds on their thousands of small parts.
+    """
     if code != _code():
         remedy = "Install the same one there, and restart the workers."
         raise WattathlonError(f"A Dask worker has another Wattathlon, at {bundle.PACKAGE}. {remedy} {OR_THREADS}")
     if file and _stamp(file[0]) != file[1]:
         remedy = "Keep the study on a file system that the workers share, at one path."
         raise WattathlonError(f"{file[0]}: a Dask worker does not see this file as it is here. {remedy} {OR_THREADS}")
-    return function(*needed)
+    return pickle.dumps(pickle.loads(function)(*map(pickle.loads, needed)))
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
