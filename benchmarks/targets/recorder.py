@@ -18,6 +18,7 @@ from benchmarks.targets.peers import GPUS, peers_python, stand_in_gpus
 from benchmarks.targets.standing import RECORDING, SIDES, WATTATHLON, Standing, recorded
 from wattathlon.record.format import SAMPLES_FOLDER
 from wattathlon.record.markers import PHASES_FOLDER, now_ns
+from wattathlon.record.pace import cheapest_pace
 from wattathlon.record.recorder import SYNC_PERIOD_S
 
 OURS, SLOWED, EMPTY = "Wattathlon", "jpwr_slowed", "empty_loop"
@@ -106,10 +107,21 @@ def kilohertz_rows(variables: dict[str, str], folder: Path) -> Iterator[Row]:
     share, drift_ns = share_and_drift(times_ns, start_ns, end_ns, 10**6)
     ours = f"{share:.2%} of the periods have a sample; drift {drift_ns / 1e3:.0f} µs in {10 * SHORT_S:g} s"
     met = share >= 0.99 and drift_ns < MOST_DRIFT_NS
-    yield Row(f"Recorder at 1 kHz, {GPUS} GPUs", ours, "1000 samples/s", f"{share:.4f}", "0.99, no drift", met)
+    beside = f"1000 samples/s. A loop that only wakes has {share_of_an_empty_loop(10 * SHORT_S, 10**6):.2%}"
+    yield Row(f"Recorder at 1 kHz, {GPUS} GPUs", ours, beside, f"{share:.4f}", "0.99, no drift", met)
     ours = f"{long_mb:.1f} MB after {10 * SHORT_S:g} s (the waiting `wattathlon record`: {command_mb:.0f} MB)"
     beside, met = f"{short_mb:.1f} MB after {SHORT_S:g} s", long_mb < 40 and long_mb - short_mb < MOST_GROWTH_MB
     yield Row("Recorder memory at 1 kHz", ours, beside, f"{long_mb / short_mb:.3f}", "flat, under 40 MB", met)
+
+
+def share_of_an_empty_loop(seconds: float, period_ns: int) -> float:
+    """A virtual machine stalls now and then, whatever runs on it."""
+    pace, times_ns, start_ns = cheapest_pace(period_ns), [], now_ns()
+    end_ns = start_ns + round(seconds * 1e9)
+    while not times_ns or times_ns[-1] < end_ns:
+        pace.wait()
+        times_ns.append(now_ns())
+    return share_and_drift(times_ns, start_ns, end_ns, period_ns)[0]
 
 
 def peak_mb(pid: int) -> float:
