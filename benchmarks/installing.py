@@ -22,7 +22,8 @@ def run(folder: Path, *command: str | Path, status: int = 0) -> str:
 
 
 def check(way: str, folder: Path) -> None:
-    programs, source = folder / "env" / "bin", f"git+{ROOT.as_uri()}"
+    # The pip that comes with Python 3.11 refuses a named requirement whose URL has no host.
+    programs, source = folder / "env" / "bin", f"git+{ROOT.as_uri().replace('///', '//localhost/', 1)}"
     run(folder, sys.executable, "-m", "venv", "env")
     if way != "git":
         run(folder, programs / "pip", "wheel", "--no-deps", source)
