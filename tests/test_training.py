@@ -57,6 +57,16 @@ def trained(training, **changes):
     return Session(replica, Crew(), bench).run(), replica.stepper.weights()
 
 
+def loss_alone(training, update):
+    """Return the loss at an update, in one process that takes all replicas' samples."""
+    single = replace(training, replicas=1, nodes=1, batch_size=training.batch_size * training.replicas)
+    bench = bench_of()
+    replica = Replica(single, single.load(bench), CPU, bench.seed)
+    replica.prepare()
+    replica.step(update)
+    return replica.losses()[-1][1]
+
+
 def distance(weights, others):
     return max(float((weights[name] - others[name]).abs().max()) for name in weights)
 
@@ -196,7 +206,10 @@ def test_two_processes_under_torchrun_give_the_weights_of_one(alone, phases):
         updates = total(marked, "train", "iterations")
         assert total(marked, "train", "samples") == 12 * updates
         assert results["updates"] == updates + total(marked, "warmup", "iterations")
-        assert results["last_loss"] < results["first_loss"]
+        # The machine's speed decides at which update a loop ends, and the loss does not fall at each.
+        first = {update: loss for update, loss in results["losses"] if update <= 8}
+        assert len(first) > 1
+        assert first == approx({update: loss_alone(looped, update) for update in first}, rel=1e-4)
     assert not still_running(started)
 
 
