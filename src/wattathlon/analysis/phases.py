@@ -65,7 +65,7 @@ def _as_recorded(benchmark: Benchmark) -> Table:
     caption = (
         "Sums over each platform's complete runs and all its setup, so not a comparison of platforms."
         f"{looped if phases.iterations.notna().any() else ''} {provenance(frame)} Error bars are 95% intervals of "
-        f"each total as it was recorded, from the meters' errors. Nodes (or sets of nodes) behind each: at most "
+        "each total as it was recorded, from the meters' errors. Nodes (or sets of nodes) behind each: at most "
         f"{frame.nodes.max()}."
     )
     name, title = benchmark.table_name("energy_by_phase"), "Energy by phase and subsystem"

@@ -37,6 +37,12 @@ def documents_in(text: str, path: Path) -> list[Any]:
                 # The library trusts a tag to fit its value, as in `!!bool x` or `!!set x` it does not.
                 raise InputError(f"{path}: a tag does not fit its value. Write plain keys and values.") from None
 
+        def construct_scalar(self, node: Node) -> Any:
+            if isinstance(node, ScalarNode):
+                # JSON escapes an emoji as two halves, which the library leaves apart and no file can then hold.
+                node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return super().construct_scalar(node)
+
     yaml = YAML()
     yaml.Constructor, yaml.max_depth = Bounded, MOST_LEVELS
     try:
@@ -70,8 +76,6 @@ def _expanded(node: Node, level: int, known: dict[int, _Size], path: Path) -> _S
 
 def _size_of(node: Node, level: int, known: dict[int, _Size], path: Path) -> _Size:
     if isinstance(node, ScalarNode):
-        # JSON escapes an emoji as two halves, which the library leaves apart and no file can then hold.
-        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return _Size(1, len(node.value), 1)
     is_mapping = isinstance(node, MappingNode)
     children = [part for pair in node.value for part in pair] if is_mapping else node.value

@@ -154,11 +154,11 @@ def retry_after_s(headers: Message) -> float:
         with suppress(ValueError):
             seconds = float(headers.get(name, "")) * scale
             if 0 <= seconds < math.inf:
-                return min(seconds, LONGEST_RETRY_AFTER_S)
+                return seconds
     with suppress(ValueError, OverflowError):
         then, now = (parsedate_tz(headers.get(name, "")) for name in ("retry-after", "date"))
         if then:
-            return min(max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0), LONGEST_RETRY_AFTER_S)
+            return max(mktime_tz(then) - (mktime_tz(now) if now else time.time()), 0)
     return DEFAULT_RETRY_AFTER_S
 
 
@@ -166,6 +166,6 @@ def _refuse(reply: Reply, headers: Message, said: str) -> None:
     with suppress(ValueError, AttributeError, RecursionError):
         said = error_in(json.loads(said)) or said
     if reply.status == 429 or (reply.status == 503 and "retry-after" in headers):
-        reply.retry_after_s = retry_after_s(headers)
+        reply.retry_after_s = min(retry_after_s(headers), LONGEST_RETRY_AFTER_S)
     outcome = {200: "malformed", 429: "rate_limited"}.get(reply.status or 0, "http_error")
     reply.fail(outcome, f"HTTP {reply.status}{', but no stream' * (reply.status == 200)}: {said}", now_ns())
