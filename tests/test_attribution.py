@@ -51,12 +51,12 @@ def attempt(name, start_s, end_s, status="complete", **parameters):
     return Attempt(Run(name, "bench", "command", parameters), ns(start_s), ns(end_s), status, "")
 
 
-def study_of(folder, *recordings):
+def study_of(folder, *recordings, **keys):
     paths = [folder / f"{number}.nc" for number in range(len(recordings))]
     for number, (recording, path) in enumerate(zip(recordings, paths, strict=True)):
         platform = Platform(meters={meter.group: {"parent": meter.parent} for meter in recording.meters})
         write_trace(make_trace(replace(recording, id=f"r{number}", platform="lab"), platform), path)
-    plan = Plan(path=folder, study=Study(platforms=["lab"]), platforms={}, platform_paths={}, jobs=[])
+    plan = Plan(path=folder, study=Study(platforms=["lab"], **keys), platforms={}, platform_paths={}, jobs=[])
     write_study(plan, paths, folder / "study.nc", workers=2)
     return xr.load_dataset(folder / "study.nc")
 

@@ -156,3 +156,11 @@ def test_a_total_takes_the_lowest_level_of_any_aspect(meters, given, number, rea
     assert found == number
     assert reason in held_back_by
     assert bool(held_back_by) == (number < 3)
+
+
+@pytest.mark.parametrize(("idle_phase", "number"), [("idle", 1), ("rest", 3)])
+def test_the_level_counts_the_phase_that_the_study_calls_idle(tmp_path, idle_phase, number):
+    marks = [*TRAIN, interval("rest", 100, 120)]
+    recording = recording_of({BEST: range(0, 360_001, 3000)}, marks, attempts=[attempt("x", 0, 120)], **SYSTEM)
+    study = study_of(tmp_path, recording, analysis={"idle_phase": idle_phase})
+    assert json.loads(study.verdict.values[0])["level"] == number

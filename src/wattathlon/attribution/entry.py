@@ -40,9 +40,9 @@ class Entry:
     def warnings(self) -> list[str]:
         return [*self.recording.warnings, *map(str, self.findings)]
 
-    def measures_idle(self) -> bool:
+    def measures_idle(self, phase: str = "idle") -> bool:
         cells = zip(self.account.cells, self.account.total.basis, strict=True)
-        return any(cell.name == "idle" and basis in (MEASURED, "declared") for cell, basis in cells)
+        return any(cell.name == phase and basis in (MEASURED, "declared") for cell, basis in cells)
 
     def verdict(self, site: Site) -> Verdict:
         findings = [*self.findings, *_unfinished(self.row.attempt)]

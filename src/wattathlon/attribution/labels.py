@@ -58,7 +58,8 @@ def run_coordinates(
             asked_by.setdefault(run.id, []).append(job.benchmark)
     counted = _counted(entries, plan, set(asked_by))
     renamed = _renamed(entries, asked_by)
-    at_idle = {entry.recording.platform for entry in entries if entry.measures_idle()}
+    idle_phases = {"idle", plan.study.analysis.idle_phase}
+    at_idle = {entry.recording.platform for entry in entries if any(map(entry.measures_idle, idle_phases))}
     rows = [
         _labels(entry, asked_by, renamed, entry.label in counted) | _by_platform(entry, plan, at_idle)
         for entry in entries

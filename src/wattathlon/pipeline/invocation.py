@@ -213,6 +213,7 @@ class Invocation(BaseModel):
                 study_attributes(self.plan, [*self.plan.known_platforms, *self.plan.former_credits]),
                 jobs,
                 [(one.system_nodes, one.accelerator) for one in self.plan.known_platforms.values()],
+                self.plan.study.analysis.idle_phase,
             ]
         )
 
