@@ -57,6 +57,16 @@ def test_f20_a_meters_clock_is_corrected_or_said_to_be_unchecked(tmp_path):
     assert warned(energy_of(log, phases=phases), "clocks were not checked", "--clock-offset")
 
 
+@pytest.mark.parametrize(
+    ("offset_s", "said"), [(0, "it passed every check"), (None, "no check failed, but its clocks were not checked")]
+)
+def test_a_sound_verdict_does_not_hide_unchecked_clocks(tmp_path, offset_s, said):
+    log = write(tmp_path / "log.csv", "time,power_w\n" + "".join(f"{second},500\n" for second in range(101)))
+    phases = write(tmp_path / "phases.csv", "phase,start,end\nwork,0,100\n")
+    summary = energy_of(log, phases=phases, layout=Layout(clock_offset_s=offset_s))
+    assert summary["verdict"]["summary"] == f"Sound: {said}."
+
+
 def test_a_gpu_log_goes_inside_a_pdu_log_once_their_zones_are_known(tmp_path):
     pdu = power_log(tmp_path / "pdu.csv", 1000)
     gpu = power_log(tmp_path / "smi.csv", 300, "timestamp, power.draw [W]", stamp="2025/03/14 11:00:{:02}.000")

@@ -154,6 +154,15 @@ def test_the_other_findings_have_their_numbers_and_their_basis(report):
     assert re.search(priced + ".* declared Boundary: node", said(report, "On rack", "kWh"))
 
 
+def test_unchecked_clocks_are_among_the_reasons_for_care(tmp_path, report):
+    joined = replace(long_run(), warnings=["pdu.csv: clocks were not checked"])
+    page = written(tmp_path, tables_of(tmp_path, [joined, sweep("lab", [100])]))
+    assert said(page, "Clocks were not checked for 1 run of long on rack")
+    assert said(page, "3 of 3 complete runs passed every check that was made.")
+    assert said(report, "passed every check.")
+    assert "Clocks were not checked" not in report.read_text()
+
+
 def test_the_notice_of_simulated_data_names_no_device_that_the_study_lacks(report):
     (notice,) = re.findall('<p class="notice">.*<b>simulated</b>.*', report.read_text())
     assert MADE_UP in notice

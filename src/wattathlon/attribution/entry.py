@@ -12,9 +12,9 @@ from wattathlon.attribution.kernel import Kernel, curve_of, trapezoid
 from wattathlon.attribution.level import Site, level_of
 from wattathlon.attribution.sheet import Row, Sheet
 from wattathlon.attribution.tree import MEASURED
-from wattathlon.attribution.verdict import Verdict, verdict_of
+from wattathlon.attribution.verdict import CLOCKS, Verdict, verdict_of
 from wattathlon.dataset.series import Series
-from wattathlon.readers.recording import Floats, Recording
+from wattathlon.readers.recording import UNCHECKED_CLOCKS, Floats, Recording
 from wattathlon.record.format import COMPLETE, Attempt
 from wattathlon.record.meter import Meter
 from wattathlon.workloads.endpoint.parameters import SERVICE, location_of
@@ -45,7 +45,7 @@ class Entry:
         return any(cell.name == phase and basis in (MEASURED, "declared") for cell, basis in cells)
 
     def verdict(self, site: Site) -> Verdict:
-        findings = [*self.findings, *_unfinished(self.row.attempt)]
+        findings = [*self.findings, *_unfinished(self.row.attempt), *_unchecked_clocks(self.recording)]
         coverage = 1.0 if _is_hosted(self.recording, self.row) else self.account.overall(self.account.total)[1]
         return verdict_of(findings, coverage, level_of(self.account, site))
 
@@ -93,3 +93,10 @@ def _unfinished(attempt: Attempt | None) -> list[Finding]:
         return []
     text = f"its status is {attempt.status.replace('_', ' ')}: {attempt.reason}"
     return [Finding("unfinished", text, "Do not quote its total as that of a whole run")]
+
+
+def _unchecked_clocks(recording: Recording) -> list[Finding]:
+    if not any(UNCHECKED_CLOCKS in text for text in recording.warnings):
+        return []
+    text = f"{UNCHECKED_CLOCKS}, so joules may lie in the wrong phase"
+    return [Finding(CLOCKS, text, "See that power steps where phases do, and give `clock_offset_s`", serious=False)]

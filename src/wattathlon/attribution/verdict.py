@@ -9,6 +9,8 @@ from wattathlon.attribution.level import Level
 
 SOUND, DOUBTFUL, UNUSABLE = GRADES = ("sound", "doubtful", "unusable")
 USABLE_COVERAGE = 0.9
+CLOCKS = "clocks"
+"""The one check that only the user can make. It lowers no grade."""
 CHECKS = {
     "unfinished": "it did not finish",
     "coverage": "readings are missing",
@@ -34,9 +36,11 @@ def verdict_of(findings: Iterable[Finding], coverage: float, level: Level) -> Ve
     reasons = [words for check, words in CHECKS.items() if check in failed]
     if grade == UNUSABLE:
         reasons = [f"a meter covers only {coverage:.1%} of it"]
+    is_unchecked = any(finding.check == CLOCKS for finding in distinct)
+    passed = "no check failed, but its clocks were not checked" if is_unchecked else "it passed every check"
     return {
         "grade": grade,
-        "summary": f"{grade.capitalize()}: {'; '.join(reasons) or 'it passed every check'}.",
+        "summary": f"{grade.capitalize()}: {'; '.join(reasons) or passed}.",
         "findings": [asdict(finding) for finding in distinct],
         "coverage": coverage,
         "level": level.number,

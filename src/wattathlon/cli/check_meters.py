@@ -19,7 +19,7 @@ from wattathlon.cli.tables import print_table
 from wattathlon.dataset.trace import Trace
 from wattathlon.errors import InputError, about
 from wattathlon.readers.layout import PLAIN
-from wattathlon.readers.recording import NO_CLOCK
+from wattathlon.readers.recording import NO_CLOCK, UNCHECKED_CLOCKS
 from wattathlon.record.meter import Meter
 from wattathlon.study.document import Document
 from wattathlon.study.platforms import load_platform
@@ -62,7 +62,7 @@ def check_meters(
         for _, trace, meter, wave in best.values()
     ]
     said = dict.fromkeys(text for trace in traces.values() for text in trace.recording.warnings)
-    warnings = [text for text in said if "clocks were not checked" not in text]  # The lag is that check.
+    warnings = [text for text in said if UNCHECKED_CLOCKS not in text]  # The lag is that check.
     found = {one.meter.name: replace(one.meter, refresh_s=one.refresh.value) for one in timings if one.refresh.known}
     comparisons = [compare(found.get(a.name, a), found.get(b.name, b), overlaps) for a, b, overlaps in pairs.values()]
     return timings, comparisons, warnings

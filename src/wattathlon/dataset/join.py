@@ -13,7 +13,7 @@ from wattathlon.host.nesting import INSIDE_A_NODE
 from wattathlon.readers.clock import ZONE_OPTION
 from wattathlon.readers.layout import option
 from wattathlon.readers.naming import UNKNOWN, UNNAMED, subsystem_of
-from wattathlon.readers.recording import NO_CLOCK, OWN_CLOCK, Recording, Samples
+from wattathlon.readers.recording import NO_CLOCK, OWN_CLOCK, UNCHECKED_CLOCKS, Recording, Samples
 from wattathlon.record.meter import Meter
 from wattathlon.record.units import size_of
 
@@ -68,7 +68,7 @@ def check_clocks(parts: Mapping[str, Recording]) -> None:
 def unchecked_clocks(label: str, part: Recording) -> list[str]:
     if all(meter.clock_offset_s is not None or not part.samples[meter.name].time_ns.size for meter in part.meters):
         return []
-    return [f"{label}: clocks were not checked. Give their offset with {option('clock_offset_s')}"]
+    return [f"{label}: {UNCHECKED_CLOCKS}. Give their offset with {option('clock_offset_s')}"]
 
 
 def renamed(recording: Recording, groups: Mapping[str, str]) -> Recording:

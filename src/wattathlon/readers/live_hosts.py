@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wattathlon.readers.recording import Integers, Recording, Samples
+from wattathlon.readers.recording import UNCHECKED_CLOCKS, Integers, Recording, Samples
 from wattathlon.record.format import CLOCK_STEP_NS, WORKFLOW, unix_offset_ns
 from wattathlon.record.meter import Meter
 from wattathlon.record.meters import declarable
@@ -60,7 +60,7 @@ def add_host(
         uncertainty_ns = max(one["uncertainty_ns"] for one in offsets)
         clock = {"clock_offset_s": offsets[0]["offset_ns"] / 1e9, "clock_uncertainty_s": uncertainty_ns / 1e9}
     else:
-        recording.warnings.append(f"{host}: clocks were not checked")
+        recording.warnings.append(f"{host}: {UNCHECKED_CLOCKS}")
     for meter in [*part.meters, *part.conditions]:
         samples = part.samples[meter.name]
         _add(recording, replace(meter.on_its_host(), **clock), replace(samples, time_ns=moved(samples.time_ns)))

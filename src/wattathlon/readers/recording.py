@@ -17,6 +17,8 @@ OWN_CLOCK = "own"
 """Durations are true, but the origin is unknown."""
 NO_CLOCK = "none"
 """The samples have an order and no times. They are numbered as if a second apart."""
+UNCHECKED_CLOCKS = "clocks were not checked"
+"""In the warning of a recording that is joined from two clocks whose offset is not known."""
 LARGEST = 1e30
 """No reading, time or count is larger. Sums and products of such numbers stay finite."""
 

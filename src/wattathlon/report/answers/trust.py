@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from wattathlon.attribution.verdict import CHECKS, DOUBTFUL, SOUND, UNUSABLE
+from wattathlon.attribution.verdict import CHECKS, CLOCKS, DOUBTFUL, SOUND, UNUSABLE
 from wattathlon.record.format import COMPLETE, OUT_OF_MEMORY, UNSUPPORTED
 from wattathlon.report.answers.evidence import Answer, Evidence, sentence
 from wattathlon.report.wording import count, listed
@@ -32,13 +32,20 @@ def answers(evidence: Evidence) -> list[Answer]:
         found.append(
             Answer(sentence(text, sentence(LINK, "Status", words, count(len(own), "run")), _places(own), words))
         )
-    return found + _the_rest(complete)
+    unchecked = complete.run.isin(findings.run[findings.check == CLOCKS])
+    if unchecked.any():
+        text = "Clocks were not checked for {} of {}, so joules may lie in the wrong phase. See that power steps where "
+        text += "phases do, and give <code>clock_offset_s</code>."
+        found.append(Answer(sentence(text, count(unchecked.sum(), "run"), _places(complete[unchecked]))))
+    return found + _the_rest(complete, unchecked)
 
 
-def _the_rest(complete: pd.DataFrame) -> list[Answer]:
-    sound, ungraded = (complete.grade == SOUND).sum(), (complete.grade == "").sum()
+def _the_rest(complete: pd.DataFrame, unchecked: "pd.Series[bool]") -> list[Answer]:
+    is_sound = complete.grade == SOUND
+    sound, ungraded = is_sound.sum(), (complete.grade == "").sum()
+    checks = "every check that was made" if (is_sound & unchecked).any() else "every check"
     texts = {
-        f"{sound:,} of {count(len(complete), 'complete run')} passed every check.": sound,
+        f"{sound:,} of {count(len(complete), 'complete run')} passed {checks}.": sound,
         f"No check is possible for {count(ungraded, 'run')} from a table of results.": ungraded,
     }
     return [Answer(sentence("{}", text)) for text, holds in texts.items() if holds]
