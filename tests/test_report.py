@@ -163,6 +163,13 @@ def test_unchecked_clocks_are_among_the_reasons_for_care(tmp_path, report):
     assert "Clocks were not checked" not in report.read_text()
 
 
+@pytest.mark.parametrize(("workload", "is_quoted"), [("imported", True), ("command", True), ("llm", False)])
+def test_a_users_own_job_is_quoted_whole_although_it_counts_its_work(tmp_path, workload, is_quoted):
+    page = written(tmp_path, tables_of(tmp_path, [launch("lab", workload, [({}, {"fit": (100, {"tokens": 10})})])]))
+    assert said(page, "a token in the fit phase of grid takes")
+    assert any("a run of grid takes 2,400 ± " in one for one in findings(page)) == is_quoted
+
+
 def test_the_notice_of_simulated_data_names_no_device_that_the_study_lacks(report):
     (notice,) = re.findall('<p class="notice">.*<b>simulated</b>.*', report.read_text())
     assert MADE_UP in notice

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from wattathlon.analysis.points import WHOLE_RUN
 from wattathlon.analysis.table import Table
+from wattathlon.attribution.labels import OWN_PARAMETERS
 from wattathlon.attribution.tree import MISSING
 from wattathlon.record.format import COMPLETE
 from wattathlon.report.answers.evidence import Answer, Evidence, in_one_unit, in_turns, points_of, sentence
@@ -17,12 +18,14 @@ def answers(evidence: Evidence) -> list[Answer]:
     runs = evidence.runs[evidence.runs.status == COMPLETE]
     unlike = {table.benchmark for table in evidence.of_kind("primitives", "communication")}
     unlike |= set(runs.benchmark[runs.workload == "idle"])
+    # A user's own job is quoted whole too. A built-in workload loops, so its whole is only as long as the meters need.
+    only_per_unit = evidence.per_unit.keys() - set(runs.benchmark[runs.workload.isin(OWN_PARAMETERS)])
     found = [
         pair for table in evidence.per_unit.values() if table.benchmark not in unlike for pair in _per_unit(table)
     ] + [
         pair
         for table in evidence.of_kind("energy_by_subsystem")
-        if table.benchmark not in {*unlike, *evidence.per_unit}
+        if table.benchmark not in {*unlike, *only_per_unit}
         for pair in _per_run(table)
     ]
     ordered = in_turns([answer for _, answer in sorted(found, key=lambda pair: -pair[0])])
