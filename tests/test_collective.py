@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from stand_ins.grids import PHASE_S, SIMULATED, launch, plotted, row, study_of, 
 from stand_ins.rank_part import Part
 from wattathlon.analysis import communication
 from wattathlon.attribution.estimate import Estimate
+from wattathlon.record.command import describe_exit
 from wattathlon.workloads import rank
 from wattathlon.workloads.base import Bench, Refused, RunFailed
 from wattathlon.workloads.collective import Collective, Transfer
@@ -82,7 +84,8 @@ def test_data_that_the_timed_phase_did_not_deliver_fails_the_run(three, monkeypa
         Collective(operation, 4000, ranks=3).run(three, replace(BRIEF, phase_s=0))
 
 
-def test_a_dead_rank_ends_the_others_and_is_named(three):
+def test_a_dead_rank_ends_the_others_and_is_named_although_another_complains_first(three, monkeypatch):
+    monkeypatch.setattr("wattathlon.workloads.ranks.describe_exit", lambda code: time.sleep(0.1) or describe_exit(code))
     three.build(Part)
     others = [pid for *_, pid in three.gather("state")[1:]]
     with pytest.raises(RunFailed, match="rank 2 exited with status 3"):

@@ -9,7 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from multiprocessing import Pipe
 from pathlib import Path
+from threading import Timer
 
 import numpy as np
 import psutil
@@ -27,7 +29,7 @@ from wattathlon.study.document import Document
 from wattathlon.workloads.base import Bench, Nodes, Refused, RunFailed
 from wattathlon.workloads.device import Device
 from wattathlon.workloads.endpoint.server import free_port
-from wattathlon.workloads.training import Training, checkpoint
+from wattathlon.workloads.training import Training, checkpoint, torchrun
 from wattathlon.workloads.training.autoencoder import Prior
 from wattathlon.workloads.training.crew import Crew
 from wattathlon.workloads.training.curve import Curve
@@ -231,6 +233,14 @@ def test_two_nodes_train_together_and_both_report_the_first_failure(phases):
             for ending in list(map(pool.submit, [training.run, too_large.run], loaded, benches)):
                 with pytest.raises(MemoryError, match="rank 1"):
                     ending.result(timeout=60)
+
+
+def test_a_death_is_the_cause_although_two_other_ranks_complain_first():
+    (complaining, complaint), (dead, dying) = Pipe(), Pipe()
+    complaint.send((RunFailed("rank 1: connection reset"), None))
+    Timer(0.05, dying.close).start()
+    with pytest.raises(EOFError):
+        torchrun._cause(RunFailed("rank 0: connection reset"), [complaining, dead])
 
 
 def still_running(processes):

@@ -148,7 +148,7 @@ class Ranks:
             is_own = (
                 not self._others or isinstance(error, RunFailed) or is_out_of_memory(error) or is_unsupported(error)
             )
-            cause = None if is_own or not self._failed.wait(LAST_WORDS_S) else self._failure
+            cause = None if is_own or not self._failed.wait(2 * LAST_WORDS_S) else self._failure
             self.close()
             if cause is None:
                 raise
@@ -163,6 +163,9 @@ class Ranks:
             while failure is None:
                 self._answers.put((index, result))
                 failure, result = pickle.load(process.stdout)
+            if self.size > 2 and isinstance(failure, RunFailed):
+                # This may be only the broken connection to a third rank, whose death is then the cause.
+                self._failed.wait(LAST_WORDS_S)
         except Exception:
             process.kill()
             failure = RunFailed(f"rank {index} {describe_exit(process.wait())}")

@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -93,8 +94,10 @@ def _ready(ranks: list[Connection], within_s: float | None = None) -> list[Conne
 
 def _cause(failure: Exception, others: list[Connection]) -> Exception:
     """When a rank dies, all that the others see is a broken connection. Then raise EOFError."""
-    if others and isinstance(failure, RunFailed):
-        for rank in _ready(others, LAST_WORDS_S):
+    silent, deadline = list(others), time.monotonic() + LAST_WORDS_S
+    while silent and isinstance(failure, RunFailed) and time.monotonic() < deadline:
+        for rank in _ready(silent, deadline - time.monotonic()):
+            silent.remove(rank)
             rank.recv()
     return failure
 
