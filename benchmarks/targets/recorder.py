@@ -28,6 +28,7 @@ CPU_ROUNDS, SETTLING_S = 3, 0.25
 LEAST_SHARE = 0.9
 """Of the samples asked for. A side that takes fewer is not sampling at that rate."""
 SHORT_S, MOST_GROWTH_MB, MOST_DRIFT_NS = 2.0, 0.5, 100_000
+TURN_S, TURN_ROUNDS = 0.8, 20
 WINDOWS, WINDOW_ROUNDS = 2000, 25
 IMPORT_ROUNDS = 11
 
@@ -102,16 +103,30 @@ def kilohertz_rows(variables: dict[str, str], folder: Path) -> Iterator[Row]:
         time.sleep(9 * SHORT_S)
         long_mb, end_ns = peak_mb(recorder.pid), now_ns()
         command_mb = peak_mb(recorder.ppid())
+        side.send(signal.SIGSTOP)
+        sides = {OURS: partial(span_of_a_turn, side), EMPTY: partial(share_of_an_empty_loop, TURN_S, 10**6)}
+        turns = in_turns(sides, TURN_ROUNDS)
     with (side.folder / RECORDING / SAMPLES_FOLDER / "nvml.csv").open() as lines:
         times_ns = [int(sample[1]) for line in lines if (sample := re.fullmatch(r"0,(\d+),\d+\n", line))]
     share, drift_ns = share_and_drift(times_ns, start_ns, end_ns, 10**6)
     ours = f"{share:.2%} of the periods have a sample; drift {drift_ns / 1e3:.0f} µs in {10 * SHORT_S:g} s"
     met = share >= 0.99 and drift_ns < MOST_DRIFT_NS
-    beside = f"1000 samples/s. A loop that only wakes has {share_of_an_empty_loop(10 * SHORT_S, 10**6):.2%}"
+    own = fmean(share_and_drift(times_ns, *span_ns, 10**6)[0] for span_ns in turns[OURS])
+    beside = f"1000 samples/s. In turns, it has {own:.2%} and a loop that only wakes {fmean(turns[EMPTY]):.2%}"
     yield Row(f"Recorder at 1 kHz, {GPUS} GPUs", ours, beside, f"{share:.4f}", "0.99, no drift", met)
     ours = f"{long_mb:.1f} MB after {10 * SHORT_S:g} s (the waiting `wattathlon record`: {command_mb:.0f} MB)"
     beside, met = f"{short_mb:.1f} MB after {SHORT_S:g} s", long_mb < 40 and long_mb - short_mb < MOST_GROWTH_MB
     yield Row("Recorder memory at 1 kHz", ours, beside, f"{long_mb / short_mb:.3f}", "flat, under 40 MB", met)
+
+
+def span_of_a_turn(side: Standing) -> tuple[int, int]:
+    side.send(signal.SIGCONT)
+    time.sleep(SETTLING_S)
+    start_ns = now_ns()
+    time.sleep(TURN_S)
+    end_ns = now_ns()
+    side.send(signal.SIGSTOP)
+    return start_ns, end_ns
 
 
 def share_of_an_empty_loop(seconds: float, period_ns: int) -> float:
